@@ -1,0 +1,172 @@
+package names
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/secure/precis"
+)
+
+const anyScript = "any"
+
+// identifier is the class of RFC 8265 without its mappings, which fold has made, and without its
+// Bidi Rule, which the library would apply to left-to-right names too.
+var (
+	identifier      = precis.NewIdentifier()
+	identifierClass = identifier.Allowed()
+)
+
+// everydayCompatible holds Thai and Lao letters that the RFC refuses only because they have a
+// compatibility form, though keyboards type them and common names need them.
+const everydayCompatible = "\u0E33\u0EB3\u0EDC\u0EDD"
+
+// contextual holds the characters that RFC 5892 allows only beside certain others.
+var contextual = spans{
+	{0x00B7, 0x00B7}, {0x0375, 0x0375}, {0x05F3, 0x05F4}, {0x0660, 0x0669}, {0x06F0, 0x06F9},
+	{0x200C, 0x200D}, {0x30FB, 0x30FB},
+}
+
+// alphabet is the characters of new names.
+type alphabet struct {
+	characters []rune   // sorted
+	separators string   // ASCII punctuation, sorted
+	scripts    []string // sorted; their letters beyond ASCII are allowed besides characters
+}
+
+func newAlphabet(characters, separators string, scripts []string) (a alphabet, err error) {
+	if a.characters, err = parseRanges(characters); err != nil {
+		return a, fmt.Errorf("characters: %w", err)
+	}
+	a.separators = sortedSet(separators)
+	for _, c := range a.separators {
+		if !isPunctuation(c) {
+			return a, fmt.Errorf("separators holds %q; only ASCII punctuation can separate", c)
+		}
+		if a.lists(c) {
+			return a, fmt.Errorf("%q is in both characters and separators", c)
+		}
+	}
+	a.scripts = slices.Compact(slices.Sorted(slices.Values(scripts)))
+	for _, script := range a.scripts {
+		if script == anyScript && len(a.scripts) > 1 {
+			return a, errors.New(`scripts holds "any" beside others; give one or the other`)
+		}
+		if script != anyScript && unicode.Scripts[script] == nil {
+			return a, fmt.Errorf(`scripts holds %q; give "any", or Unicode's names such as "Latin", "Cyrillic" or "Han"`, script)
+		}
+	}
+	if len(a.characters) == 0 && len(a.scripts) == 0 {
+		return a, errors.New("characters and scripts are both empty, so there could be no name")
+	}
+	return a, nil
+}
+
+func (a *alphabet) isSeparator(c rune) bool {
+	return c < utf8.RuneSelf && strings.IndexByte(a.separators, byte(c)) >= 0
+}
+
+func (a *alphabet) lists(c rune) bool {
+	_, found := slices.BinarySearch(a.characters, c)
+	return found
+}
+
+// allows reports whether a folded character may stand in a name, given the right neighbours.
+func (a *alphabet) allows(c rune) bool {
+	if a.isSeparator(c) || a.lists(c) {
+		return true
+	}
+	if c < utf8.RuneSelf || len(a.scripts) == 0 || !isIdentifier(c) {
+		return false
+	}
+	if a.scripts[0] == anyScript {
+		return true
+	}
+	used := scriptsOf(c)
+	if used == nil {
+		return unicode.IsMark(c) || contextual.has(c)
+	}
+	return slices.ContainsFunc(used, func(script string) bool { return slices.Contains(a.scripts, script) })
+}
+
+func isIdentifier(c rune) bool {
+	return isKnown(c) && (identifierClass.Contains(c) || contextual.has(c) || strings.ContainsRune(everydayCompatible, c))
+}
+
+// outOfContext finds a character, such as a joiner, that lacks the neighbours which the RFC asks for.
+func outOfContext(name string) (rune, bool) {
+	i := strings.IndexFunc(name, contextual.has)
+	if i < 0 {
+		return 0, false
+	}
+	_, err := identifier.String(strings.Map(func(c rune) rune {
+		if strings.ContainsRune(everydayCompatible, c) {
+			return '\u0E32'
+		}
+		return c
+	}, name))
+	c, _ := utf8.DecodeRuneInString(name[i:])
+	return c, err != nil
+}
+
+func isPunctuation(c rune) bool {
+	return '!' <= c && c <= '~' && !unicode.IsLetter(c) && !unicode.IsDigit(c)
+}
+
+func sortedSet(s string) string {
+	return string(slices.Compact(slices.Sorted(slices.Values([]rune(s)))))
+}
+
+// parseRanges reads characters and ranges, such as "a-z0-9_". A hyphen at either end stands for itself.
+func parseRanges(text string) ([]rune, error) {
+	set := map[rune]bool{}
+	for rest := []rune(text); len(rest) > 0; rest = rest[1:] {
+		first, last := rest[0], rest[0]
+		if len(rest) > 2 && rest[1] == '-' {
+			last, rest = rest[2], rest[2:]
+		}
+		if first > last {
+			return nil, fmt.Errorf("the range %c-%c runs backwards", first, last)
+		}
+		for c := first; c <= last; c++ {
+			if set[c] {
+				continue
+			}
+			if !isIdentifier(c) {
+				return nil, fmt.Errorf("%#U cannot be part of a name", c)
+			}
+			if folded := fold(string(c)); folded != string(c) {
+				return nil, fmt.Errorf("%#U is stored as %q; list only that", c, folded)
+			}
+			set[c] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(set)), nil
+}
+
+// formatRanges is the inverse of parseRanges.
+func formatRanges(set []rune) string {
+	var out []rune
+	hyphen := slices.Contains(set, '-')
+	set = slices.DeleteFunc(slices.Clone(set), func(c rune) bool { return c == '-' })
+	for len(set) > 0 {
+		n := 1
+		for n < len(set) && set[n] == set[n-1]+1 {
+			n++
+		}
+		if n > 3 {
+			out = append(out, set[0], '-', set[n-1])
+		} else {
+			out = append(out, set[:n]...)
+		}
+		set = set[n:]
+	}
+	if hyphen {
+		out = append(out, '-')
+	}
+	return string(out)
+}

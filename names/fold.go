@@ -1,0 +1,105 @@
+package names
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/unicode/rangetable"
+	"golang.org/x/text/width"
+)
+
+// unicodeVersion pins the characters that are folded. Unicode promises never to change the normal forms
+// or case pairs of those it has assigned, so treating later ones as opaque keeps every key the same
+// whichever tables the compiler picks.
+const unicodeVersion = "15.0.0"
+
+var assigned = rangetable.Assigned(unicodeVersion)
+
+// maxText is the longest text that is folded, in bytes. Longer text can be no name, and is hashed as it is.
+const maxText = 4096
+
+const dotAbove = '\u0307'
+
+// Trim removes the space around text, Unicode's spaces too, as Check and AppendKey do.
+func Trim(text string) string {
+	if n := len(text); n > 0 && isGraphicASCII(text[0]) && isGraphicASCII(text[n-1]) {
+		return text
+	}
+	return strings.TrimSpace(text)
+}
+
+func isGraphicASCII(c byte) bool { return c-'!' <= '~'-'!' }
+
+func isKnown(c rune) bool { return c < 0x378 || unicode.Is(assigned, c) }
+
+// storedForm is the name for trimmed text. It has the text's key, even at the edge of maxText.
+func storedForm(text string) string {
+	if len(text) <= maxText {
+		if name := fold(text); len(name) <= maxText {
+			return name
+		}
+	}
+	return text
+}
+
+// fold maps full-width forms and letter case, and composes (NFC). Folding twice changes nothing more.
+func fold(text string) string {
+	return mapKnown(text, func(s string) string {
+		return norm.NFC.String(lower(norm.NFD.String(foldWidth(s))))
+	})
+}
+
+// mapKnown applies f to each stretch of known characters. Later ones and invalid bytes stay as they are.
+func mapKnown(text string, f func(string) string) string {
+	var out []byte
+	start := 0
+	for i := 0; i < len(text); {
+		c, size := utf8.DecodeRuneInString(text[i:])
+		if !isKnown(c) || c == utf8.RuneError {
+			out = append(append(out, f(text[start:i])...), text[i:i+size]...)
+			start = i + size
+		}
+		i += size
+	}
+	if start == 0 {
+		return f(text)
+	}
+	return string(out) + f(text[start:])
+}
+
+func foldWidth(s string) string {
+	// Every wide or narrow form is U+3000 or starts with this byte.
+	if strings.IndexByte(s, 0xEF) < 0 && !strings.Contains(s, "\u3000") {
+		return s
+	}
+	return width.Fold.String(s)
+}
+
+// lower lowers decomposed text. The dot of Turkish İ goes, since i has its own, and Σ ends a word as ς.
+func lower(s string) string {
+	out := make([]byte, 0, 128)
+	var previous rune
+	for i, c := range s {
+		if c == dotAbove && previous == 'i' {
+			continue
+		}
+		if c == 'Σ' && endsGreekWord(previous, s[i+len("Σ"):]) {
+			c = 'ς'
+		} else if small := unicode.ToLower(c); small != c && isKnown(small) {
+			c = small
+		}
+		out = utf8.AppendRune(out, c)
+		previous = c
+	}
+	if string(out) == s {
+		return s
+	}
+	return string(out)
+}
+
+func endsGreekWord(previous rune, rest string) bool {
+	next, _ := utf8.DecodeRuneInString(rest)
+	return unicode.In(previous, unicode.L, unicode.M) && !unicode.IsLetter(next)
+}

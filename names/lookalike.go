@@ -1,0 +1,69 @@
+package names
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"sync"
+
+	"go.mau.fi/util/confusable"
+	"golang.org/x/text/unicode/norm"
+)
+
+// invisible is Unicode's Default_Ignorable_Code_Point, spelled out so that keys do not follow Go's tables.
+var invisible = spans{
+	{0x00AD, 0x00AD}, {0x034F, 0x034F}, {0x061C, 0x061C}, {0x115F, 0x1160},
+	{0x17B4, 0x17B5}, {0x180B, 0x180F}, {0x200B, 0x200F}, {0x202A, 0x202E},
+	{0x2060, 0x206F}, {0x3164, 0x3164}, {0xFE00, 0xFE0F}, {0xFEFF, 0xFEFF}, {0xFFA0, 0xFFA0},
+	{0x1BCA0, 0x1BCA3}, {0x1D173, 0x1D17A}, {0xE0000, 0xE0FFF},
+}
+
+// spans is a set of characters, as first and last of each range, in order.
+type spans [][2]rune
+
+func (s spans) has(c rune) bool {
+	for _, span := range s {
+		if c <= span[1] {
+			return c >= span[0]
+		}
+	}
+	return false
+}
+
+func decompose(s string) string { return norm.NFD.String(s) }
+
+// lookalike gives what stands for a decomposed character beyond ASCII, by the confusables of UTS #39.
+func lookalike(c rune) (string, bool) {
+	if invisible.has(c) {
+		return "", true
+	}
+	if isDistinct(c) {
+		return "", false
+	}
+	// The table spells m as rn, which would merge amie with arnie; here letters like m stay with m.
+	with := strings.ReplaceAll(confusable.GetReplacement(c), "rn", "m")
+	return with, with != ""
+}
+
+// isDistinct reports the letters that the table merges with others of their own alphabet, although
+// readers tell them apart and ordinary names differ by them.
+func isDistinct(c rune) bool {
+	switch {
+	case 0x0E01 <= c && c <= 0x0E2E: // Thai consonants
+		return true
+	case 0x1100 <= c && c <= 0x11FF: // the parts of Korean syllables, whose place the table forgets
+		return true
+	}
+	return false
+}
+
+// lookalikeDigest identifies the table by its content, since the library states no version.
+var lookalikeDigest = sync.OnceValue(func() string {
+	h := sha256.New()
+	for c := rune(0x80); c < 0x40000; c++ {
+		if with, ok := lookalike(c); ok {
+			fmt.Fprintf(h, "%c%s\n", c, with)
+		}
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:6])
+})
