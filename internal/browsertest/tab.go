@@ -1,0 +1,173 @@
+package browsertest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+)
+
+// patience is how long a page has to reach an expected state. Only a failing test waits that long.
+const patience = 15 * time.Second
+
+// Tab is one page. Its methods fail the test on any error, and so does an
+// uncaught exception or a breach of the page's Content-Security-Policy.
+type Tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+// Open loads url in a new tab, 1200 pixels wide, in light colours and with reduced motion.
+func Open(t *testing.T, url string) *Tab {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(browser(t))
+	tab := &Tab{t, ctx}
+	messages := chromedp.Console(ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			if m.IsException() || m.Source == "security" {
+				t.Errorf("console: %s (%s:%d)", m.Text, m.URL, m.Line+1)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		<-watched
+	})
+
+	// A tab that is not in front gets no focus events otherwise.
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	tab.check(err)
+	tab.Resize(1200, 800)
+	tab.Prefer("light", "reduce")
+	tab.Go(url)
+	return tab
+}
+
+func (tab *Tab) check(err error) {
+	tab.t.Helper()
+	if err != nil {
+		tab.t.Fatal(err)
+	}
+}
+
+// Context is the tab's chromedp context, for what Tab has no method for.
+func (tab *Tab) Context() context.Context { return tab.ctx }
+
+func (tab *Tab) do(action chromedp.Action[chromedp.Void]) {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, 2*patience)
+	defer cancel()
+	tab.check(chromedp.Do(ctx, action))
+}
+
+// Go loads url.
+func (tab *Tab) Go(url string) {
+	tab.t.Helper()
+	tab.do(chromedp.Navigate(url))
+}
+
+// Resize sets the viewport.
+func (tab *Tab) Resize(width, height int64) {
+	tab.t.Helper()
+	tab.do(chromedp.EmulateViewport(width, height))
+}
+
+// Prefer sets prefers-color-scheme and prefers-reduced-motion.
+func (tab *Tab) Prefer(scheme, motion string) {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{
+			{Name: "prefers-color-scheme", Value: scheme},
+			{Name: "prefers-reduced-motion", Value: motion},
+		},
+	})
+	tab.check(err)
+}
+
+// Keys presses keys on whatever has the focus.
+func (tab *Tab) Keys(keys string) {
+	tab.t.Helper()
+	tab.do(chromedp.KeyEvent(keys))
+}
+
+// Type replaces an input's text, key by key.
+func (tab *Tab) Type(selector, keys string) {
+	tab.t.Helper()
+	tab.Eval(fmt.Sprintf("$(%q).focus(), $(%[1]q).select()", selector))
+	tab.Keys(keys)
+}
+
+// Click clicks the middle of an element with the mouse, so it misses one that is covered.
+func (tab *Tab) Click(selector string) {
+	tab.t.Helper()
+	tab.Expect(fmt.Sprintf("$(%q)?.checkVisibility()", selector), "true")
+	var x, y float64
+	_, err := fmt.Sscan(tab.Eval(fmt.Sprintf(`{
+		$(%q).scrollIntoView({block: "nearest", behavior: "instant"});
+		const box = $(%[1]q).getBoundingClientRect();
+		(box.x + box.width / 2) + " " + (box.y + box.height / 2)
+	}`, selector)), &x, &y)
+	tab.check(err)
+	tab.do(chromedp.MouseClickXY(x, y))
+}
+
+// Eval runs a script, which may use the console's $ and $$, and returns its
+// value as text. An array's items are joined by commas.
+func (tab *Tab) Eval(script string) string {
+	tab.t.Helper()
+	value, err := tab.eval(script)
+	tab.check(err)
+	return value
+}
+
+func (tab *Tab) eval(script string) (string, error) {
+	value, err := chromedp.Run(tab.ctx, chromedp.Evaluate[any](script, chromedp.EvalWithCommandLineAPI, chromedp.EvalAwaitPromise))
+	if err != nil {
+		return "", fmt.Errorf("%.200s: %w", script, err)
+	}
+	items, ok := value.([]any)
+	if !ok {
+		items = []any{value}
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = fmt.Sprint(item)
+	}
+	return strings.Join(texts, ","), nil
+}
+
+// Expect waits until a script's value is want.
+func (tab *Tab) Expect(script, want string) {
+	tab.t.Helper()
+	tab.await(script, want, func(got string) bool { return got == want })
+}
+
+// ExpectText waits until an element's visible text contains want.
+func (tab *Tab) ExpectText(selector, want string) {
+	tab.t.Helper()
+	tab.await(fmt.Sprintf("$(%q).innerText", selector), want, func(got string) bool { return strings.Contains(got, want) })
+}
+
+func (tab *Tab) await(script, want string, matches func(string) bool) {
+	tab.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		got, err := tab.eval(script)
+		if err == nil && matches(got) {
+			return
+		}
+		if time.Now().After(deadline) {
+			tab.check(err)
+			tab.t.Fatalf("%s\n got: %s\nwant: %s", script, got, want)
+		}
+	}
+}
