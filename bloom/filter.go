@@ -1,0 +1,52 @@
+package bloom
+
+// Filter is a blocked Bloom filter, and the fastest kind: a key's bits lie in
+// one cache line, or in a few at low rates, and are tested at once.
+//
+// Lookups may overlap each other but not a write; for that, use [Concurrent].
+// Make one with [New]: the zero value is only a target for unmarshalling.
+type Filter[K Key] struct{ table table }
+
+// New returns an empty filter whose false-positive rate is at most rate while it
+// holds at most capacity keys. Past that the rate rises, but no key is lost.
+func New[K Key](capacity uint64, rate float64, opts ...Option) (*Filter[K], error) {
+	t, err := planTable(KindBlocked, capacity, rate, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Filter[K]{t}, nil
+}
+
+// Add records key.
+func (f *Filter[K]) Add(key K) { setKey(&f.table, keyBytes(&key)) }
+
+// AddAll is Add for each key, and several times faster.
+func (f *Filter[K]) AddAll(keys []K) { f.table.setAll(batchOf(keys)) }
+
+// MayContain is false only if key was never added.
+func (f *Filter[K]) MayContain(key K) bool { return hasKey(&f.table, keyBytes(&key)) }
+
+// MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
+// It panics if out is shorter than keys.
+func (f *Filter[K]) MayContainAll(keys []K, out []bool) { f.table.hasAll(batchOf(keys), out) }
+
+// Info describes the filter.
+func (f *Filter[K]) Info() Info { return f.table.info(KindBlocked) }
+
+// Union adds every key of other, which must have the same size and seed; if not,
+// the error is [ErrUnlike]. The capacity must cover the keys of both.
+func (f *Filter[K]) Union(other *Filter[K]) error { return f.table.union(&other.table) }
+
+// EstimatedKeys estimates the number of distinct keys added, from the bits that
+// are set. It reads the whole table. Once every bit is set, it is a lower bound.
+func (f *Filter[K]) EstimatedKeys() uint64 {
+	keys, _ := f.table.census()
+	return keys
+}
+
+// EstimatedRate is the false-positive rate at present, from the bits that are
+// set, so it holds past the capacity too. It reads the whole table.
+func (f *Filter[K]) EstimatedRate() float64 {
+	_, rate := f.table.census()
+	return rate
+}
