@@ -18,10 +18,10 @@ func NewConcurrent[K Key](capacity uint64, rate float64, opts ...Option) (*Concu
 }
 
 // Add records key.
-func (c *Concurrent[K]) Add(key K) { setKey(&c.table, keyBytes(&key)) }
+func (c *Concurrent[K]) Add(key K) { c.table.setShared(keyBytes(&key)) }
 
 // AddAll is Add for each key, and faster. Others may see the keys in any order.
-func (c *Concurrent[K]) AddAll(keys []K) { c.table.setAll(batchOf(keys)) }
+func (c *Concurrent[K]) AddAll(keys []K) { c.table.setAllShared(batchOf(keys)) }
 
 // MayContain is false only if no Add of key had returned when it was called.
 func (c *Concurrent[K]) MayContain(key K) bool { return hasKey(&c.table, keyBytes(&key)) }

@@ -1,8 +1,40 @@
 package bloom
 
-import "runtime"
+import (
+	"encoding/binary"
+	"runtime"
+)
 
-// This file is the portable kernel, which defines what the others must do.
+// A kernel is one implementation of hashing, prefetching, setting and testing.
+// All give the same bits. This file has the portable one, which defines them;
+// the kernel_*.go file of each architecture chooses among them.
+type kernel uint8
+
+const (
+	portable kernel = iota
+	avx2
+	avx512
+	neon
+)
+
+// active is the best kernel that this machine runs. Only tests change it.
+var active = supportedKernels()[0]
+
+func hashThenTest(t *table, key string) bool { return hasHash(t, t.hasher.sum(key)) }
+
+func hashThenSet(t *table, key string) { setHash(t, t.hasher.sum(key)) }
+
+func hasHashesPortable(t *table, hashes []uint64, out []bool) {
+	for i, hash := range hashes {
+		out[i] = hasHashPortable(t, hash)
+	}
+}
+
+func setHashesPortable(t *table, hashes []uint64) {
+	for _, hash := range hashes {
+		setHashPortable(t, hash)
+	}
+}
 
 func hasHashPortable(t *table, hash uint64) bool {
 	all := uint64(1)
@@ -10,9 +42,8 @@ func hasHashPortable(t *table, hash uint64) bool {
 	for range t.linesPerKey {
 		l := t.read(t.lineOf(hash), &spare)
 		hash *= stir
-		for i := range wordsPerLine {
-			all &= l.word(i) >> bitOf(hash, i)
-		}
+		all &= l.test(0, hash) & l.test(1, hash) & l.test(2, hash) & l.test(3, hash) &
+			l.test(4, hash) & l.test(5, hash) & l.test(6, hash) & l.test(7, hash)
 		hash *= stir
 	}
 	runtime.KeepAlive(t)
@@ -23,50 +54,36 @@ func setHashPortable(t *table, hash uint64) {
 	for range t.linesPerKey {
 		l := t.lineOf(hash)
 		hash *= stir
-		for i := range wordsPerLine {
-			if t.shared {
-				l.atomicOr(i, 1<<bitOf(hash, i))
-			} else {
-				l.or(i, 1<<bitOf(hash, i))
-			}
+		for i := 0; i < wordsPerLine; i += 4 {
+			l.or(i, 1<<bitOf(i, hash))
+			l.or(i+1, 1<<bitOf(i+1, hash))
+			l.or(i+2, 1<<bitOf(i+2, hash))
+			l.or(i+3, 1<<bitOf(i+3, hash))
 		}
 		hash *= stir
 	}
 	runtime.KeepAlive(t)
 }
 
-func bitOf(stirred uint64, word int) uint64 { return stirred >> (firstField + fieldBits*word) & 63 }
-
-func hasKey(t *table, key string) bool { return hasHashPortable(t, t.hasher.sum(key)) }
-
-func setKey(t *table, key string) { setHashPortable(t, t.hasher.sum(key)) }
-
-func (t *table) setAll(keys batch) {
-	var hashes [64]uint64
-	for i := 0; i < keys.count; i += len(hashes) {
-		chunk := hashes[:min(len(hashes), keys.count-i)]
-		sumAllPortable(t.hasher, keys.at(i), keys.stride, chunk)
-		for _, h := range chunk {
-			setHashPortable(t, h)
+// setHashAtomic is setHash for a shared table, on every machine: no vector
+// instruction is atomic.
+func setHashAtomic(t *table, hash uint64) {
+	for range t.linesPerKey {
+		l := t.lineOf(hash)
+		hash *= stir
+		for i := range wordsPerLine {
+			l.atomicOr(i, 1<<bitOf(i, hash))
 		}
+		hash *= stir
 	}
+	runtime.KeepAlive(t)
 }
 
-func (t *table) hasAll(keys batch, out []bool) {
-	checkOut(keys.count, len(out))
-	var hashes [64]uint64
-	for i := 0; i < keys.count; i += len(hashes) {
-		chunk := hashes[:min(len(hashes), keys.count-i)]
-		sumAllPortable(t.hasher, keys.at(i), keys.stride, chunk)
-		for j, h := range chunk {
-			out[i+j] = hasHashPortable(t, h)
-		}
-	}
+// test returns a number that is odd if the key's bit is set in word i.
+func (l *line) test(i int, stirred uint64) uint64 {
+	return binary.LittleEndian.Uint64(l[8*i:]) >> bitOf(i, stirred)
 }
 
-// checkOut enforces the contract of MayContainAll.
-func checkOut(keys, out int) {
-	if out < keys {
-		panic("bloom: MayContainAll: out is shorter than keys")
-	}
+func bitOf(word int, stirred uint64) uint64 {
+	return stirred >> ((firstField + fieldBits*word) & 63) & 63
 }

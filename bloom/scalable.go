@@ -154,7 +154,7 @@ func (s *series) has(key string) bool { return s.hasHash(s.last().hasher.sum(key
 
 func (s *series) hasHash(hash uint64) bool {
 	for i := len(s.stages) - 1; i >= 0; i-- {
-		if hasHashPortable(&s.stages[i], hash) {
+		if hasHash(&s.stages[i], hash) {
 			return true
 		}
 	}
@@ -170,7 +170,7 @@ func (s *series) addHash(hash uint64) {
 	if s.filled >= s.last().capacity && s.err == nil {
 		s.grow()
 	}
-	setHashPortable(s.last(), hash)
+	setHash(s.last(), hash)
 	s.filled++
 }
 

@@ -1,0 +1,60 @@
+//go:build !purego && !race
+
+package bloom
+
+import "unsafe"
+
+// maxShortKey is the longest key that is hashed without a branch on its length.
+const maxShortKey = 32
+
+// shortKeyTables says, for each length, which bytes of a key hasher.sum reads.
+type shortKeyTables struct {
+	// idleBlock stands in for the first 16 bytes of a key that has no more than
+	// those: mixing it in multiplies the state by 1.
+	idleBlock [2]uint64
+	// quarters has the offsets of the low and high halves of a, and then of b.
+	quarters [maxShortKey + 1][4]uint8
+	// shuffles turns a key, padded with zeros, into its first 16 bytes, a and b.
+	shuffles [maxShortKey + 1][maxShortKey]uint8
+}
+
+var shortKeys = func() (t shortKeyTables) {
+	const zero = maxShortKey - 1 // the index of a byte of padding
+	t.idleBlock = [2]uint64{secret1 ^ 1, 0}
+	for n := range uint8(maxShortKey + 1) {
+		if step := n >> 3 << 2; n > 16 {
+			t.quarters[n] = [4]uint8{n - 16, n - 12, n - 8, n - 4}
+		} else if n >= 4 {
+			t.quarters[n] = [4]uint8{step, 0, n - 4 - step, n - 4}
+		}
+		block, ab := t.shuffles[n][:16], t.shuffles[n][16:]
+		for i := range uint8(16) {
+			block[i], ab[i] = i, zero
+			if n >= 4 {
+				ab[i] = t.quarters[n][i/4] + i%4
+			}
+		}
+		if n > 0 && n < 4 {
+			ab[0], ab[1], ab[2] = n-1, n>>1, 0
+		}
+	}
+	return t
+}()
+
+// sumAll hashes len(hashes) keys, from the given one on.
+func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
+	switch first := keys.at(from); {
+	case keys.stride != 0 && active != portable:
+		sumStrings(h, first, keys.stride, hashes)
+	case active == avx512:
+		sumIntegers(h, first, hashes)
+	default:
+		sumAllPortable(h, first, keys.stride, hashes)
+	}
+}
+
+//go:noescape
+func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64)
+
+//go:noescape
+func sumIntegers(h hasher, first unsafe.Pointer, hashes []uint64)

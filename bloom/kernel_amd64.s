@@ -1,0 +1,248 @@
+//go:build !purego && !race
+
+#include "go_asm.h"
+#include "textflag.h"
+#include "hash_amd64.h"
+
+// Setting and testing bits, as table.go describes. The macros take the hash in
+// AX, and share registers with those of hash_amd64.h, which are done by then.
+
+#define TABLE   DI
+#define BASE    SI
+#define LEFT    CX // lines of this key still to visit
+#define STIRRED BX
+#define STIR    R8
+#define HASHES  R9
+#define COUNT   R10
+#define OUT     R11
+#define INDEX   R12
+
+// Where in the stirred hash each word's bit number starts.
+#define FIELD(i) DATA fields<>+(8*i)(SB)/8, $(const_firstField+const_fieldBits*i)
+FIELD(0)
+FIELD(1)
+FIELD(2)
+FIELD(3)
+FIELD(4)
+FIELD(5)
+FIELD(6)
+FIELD(7)
+GLOBL fields<>(SB), RODATA|NOPTR, $64
+
+DATA one<>(SB)/8, $1
+GLOBL one<>(SB), RODATA|NOPTR, $8
+DATA low6<>(SB)/8, $63
+GLOBL low6<>(SB), RODATA|NOPTR, $8
+
+// Jumps to one of two labels, or goes on if AVX-512 is active.
+#define CHOOSE(ifAVX2, ifPortable) \
+	CMPB ·active(SB), $const_avx2 \
+	JEQ  ifAVX2                   \
+	JCS  ifPortable
+
+#define TABLE_SETUP \
+	MOVQ (table_memory+memory_bytes)(TABLE), BASE \
+	MOVQ $const_stir, STIR
+
+// Runs visit for each line of the key, with the line at (BASE)(DX*1).
+#define EACH_LINE(loop, visit) \
+	MOVQ  (table_shape+shape_linesPerKey)(TABLE), LEFT \
+loop:                                                  \
+	MOVQ  AX, STIRRED                                  \
+	MULQ  (table_shape+shape_lines)(TABLE)             \
+	IMULQ STIR, STIRRED                                \
+	SHLQ  $6, DX                                       \
+	visit                                              \
+	MOVQ  STIRRED, AX                                  \
+	IMULQ STIR, AX                                     \
+	DECQ  LEFT                                         \
+	JNE   loop
+
+// Runs visit for each of HASHES, of which there is at least one.
+#define EACH_HASH(loop, visit) \
+	XORL INDEX, INDEX           \
+loop:                           \
+	MOVQ (HASHES)(INDEX*8), AX  \
+	visit                       \
+	INCQ INDEX                  \
+	CMPQ INDEX, COUNT           \
+	JNE  loop
+
+#define BATCH_SETUP \
+	MOVQ  t+0(FP), TABLE            \
+	MOVQ  hashes_base+8(FP), HASHES \
+	MOVQ  hashes_len+16(FP), COUNT  \
+	TESTQ COUNT, COUNT              \
+	JEQ   done                      \
+	TABLE_SETUP
+
+// AVX-512: a register is a line, and a rotation needs no mask on its count.
+// Z16 and above need no VZEROUPPER.
+
+#define ZFIELDS  Z16
+#define ZONES    Z17
+#define ZBITS    Z18
+#define ZMISSING Z19
+
+#define SETUP_512 \
+	VMOVDQU64    fields<>(SB), ZFIELDS \
+	VPBROADCASTQ one<>(SB), ZONES
+
+#define BITS_512 \
+	VPBROADCASTQ STIRRED, ZBITS        \
+	VPSRLVQ      ZFIELDS, ZBITS, ZBITS \
+	VPROLVQ      ZBITS, ZONES, ZBITS
+
+#define SET_LINE_512 \
+	BITS_512                             \
+	VPORQ     (BASE)(DX*1), ZBITS, ZBITS \
+	VMOVDQU64 ZBITS, (BASE)(DX*1)
+
+// ZMISSING |= ZBITS &^ line
+#define TEST_LINE_512 \
+	BITS_512 \
+	VPTERNLOGQ $0xf4, (BASE)(DX*1), ZBITS, ZMISSING
+
+#define SET_512 EACH_LINE(line512, SET_LINE_512)
+
+#define HAS_512(result) \
+	VPXORQ   X19, X19, X19            \
+	EACH_LINE(line512, TEST_LINE_512) \
+	VPTESTMQ ZMISSING, ZMISSING, K1   \
+	KORTESTB K1, K1                   \
+	SETEQ    result
+
+// AVX2: two registers are a line.
+
+#define YFIELDS0 Y0
+#define YFIELDS1 Y1
+#define YONES    Y2
+#define YLOW6    Y3
+#define YBITS0   Y4
+#define YBITS1   Y5
+#define YLINE    Y6
+#define YMISSING Y7
+
+#define SETUP_256 \
+	VMOVDQU      fields<>+0(SB), YFIELDS0  \
+	VMOVDQU      fields<>+32(SB), YFIELDS1 \
+	VPBROADCASTQ one<>(SB), YONES          \
+	VPBROADCASTQ low6<>(SB), YLOW6
+
+#define HALF_BITS(fields, bits) \
+	VPSRLVQ fields, YBITS1, bits \
+	VPAND   YLOW6, bits, bits    \
+	VPSLLVQ bits, YONES, bits
+
+#define BITS_256 \
+	VMOVQ        STIRRED, X5    \
+	VPBROADCASTQ X5, YBITS1     \
+	HALF_BITS(YFIELDS0, YBITS0) \
+	HALF_BITS(YFIELDS1, YBITS1)
+
+#define SET_HALF(at, bits) \
+	VPOR    at(BASE)(DX*1), bits, bits \
+	VMOVDQU bits, at(BASE)(DX*1)
+
+#define TEST_HALF(at, bits) \
+	VMOVDQU at(BASE)(DX*1), YLINE \
+	VPANDN  bits, YLINE, bits     \
+	VPOR    bits, YMISSING, YMISSING
+
+#define SET_LINE_256 \
+	BITS_256            \
+	SET_HALF(0, YBITS0) \
+	SET_HALF(32, YBITS1)
+
+#define TEST_LINE_256 \
+	BITS_256             \
+	TEST_HALF(0, YBITS0) \
+	TEST_HALF(32, YBITS1)
+
+#define SET_256 EACH_LINE(line256, SET_LINE_256)
+
+#define HAS_256(result) \
+	VPXOR  YMISSING, YMISSING, YMISSING \
+	EACH_LINE(line256, TEST_LINE_256)   \
+	VPTEST YMISSING, YMISSING           \
+	SETEQ  result
+
+// Ends a function: runs the body for the active kernel and returns, or passes
+// the function's arguments on to its portable twin.
+#define RUN(body512, body256, twin) \
+	CHOOSE(use256, usePortable) \
+	SETUP_512                   \
+	body512                     \
+done:                           \
+	RET                         \
+use256:                         \
+	SETUP_256                   \
+	body256                     \
+	VZEROUPPER                  \
+	RET                         \
+usePortable:                    \
+	JMP twin(SB)
+
+#define HASH_KEY \
+	MOVQ t+0(FP), TABLE             \
+	MOVQ key_base+8(FP), KEY        \
+	MOVQ key_len+16(FP), LEN        \
+	MOVQ table_hasher(TABLE), STATE \
+	HASH_SETUP                      \
+	HASH
+
+// func hasKey(t *table, key string) bool
+TEXT ·hasKey(SB), NOSPLIT, $0-25
+	HASH_KEY
+	TABLE_SETUP
+	RUN(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hashThenTest)
+	HASH_RARE
+
+// func setKey(t *table, key string)
+TEXT ·setKey(SB), NOSPLIT, $0-24
+	HASH_KEY
+	TABLE_SETUP
+	RUN(SET_512, SET_256, ·hashThenSet)
+	HASH_RARE
+
+// func hasHash(t *table, hash uint64) bool
+TEXT ·hasHash(SB), NOSPLIT, $0-17
+	MOVQ t+0(FP), TABLE
+	MOVQ hash+8(FP), AX
+	TABLE_SETUP
+	RUN(HAS_512(ret+16(FP)), HAS_256(ret+16(FP)), ·hasHashPortable)
+
+// func setHash(t *table, hash uint64)
+TEXT ·setHash(SB), NOSPLIT, $0-16
+	MOVQ t+0(FP), TABLE
+	MOVQ hash+8(FP), AX
+	TABLE_SETUP
+	RUN(SET_512, SET_256, ·setHashPortable)
+
+#define HAS_ALL_512 EACH_HASH(hash512, HAS_512((OUT)(INDEX*1)))
+#define HAS_ALL_256 EACH_HASH(hash256, HAS_256((OUT)(INDEX*1)))
+
+// func hasHashes(t *table, hashes []uint64, out []bool)
+TEXT ·hasHashes(SB), NOSPLIT, $0-56
+	BATCH_SETUP
+	MOVQ out_base+32(FP), OUT
+	RUN(HAS_ALL_512, HAS_ALL_256, ·hasHashesPortable)
+
+#define SET_ALL_512 EACH_HASH(hash512, SET_512)
+#define SET_ALL_256 EACH_HASH(hash256, SET_256)
+
+// func setHashes(t *table, hashes []uint64)
+TEXT ·setHashes(SB), NOSPLIT, $0-32
+	BATCH_SETUP
+	RUN(SET_ALL_512, SET_ALL_256, ·setHashesPortable)
+
+#define FETCH_LINE PREFETCHT0 (BASE)(DX*1)
+#define FETCH_KEY EACH_LINE(line, FETCH_LINE)
+
+// func prefetch(t *table, hashes []uint64)
+TEXT ·prefetch(SB), NOSPLIT, $0-32
+	BATCH_SETUP
+	EACH_HASH(hash, FETCH_KEY)
+
+done:
+	RET

@@ -1,0 +1,23 @@
+//go:build (amd64 || arm64) && !purego && !race
+
+package bloom
+
+// Each of these runs the active kernel, and equals its namesake in kernel.go.
+// The collector cannot stop assembly, so the table stays mapped meanwhile.
+
+//go:noescape
+func hasHash(t *table, hash uint64) bool
+
+//go:noescape
+func setHash(t *table, hash uint64)
+
+//go:noescape
+func hasHashes(t *table, hashes []uint64, out []bool)
+
+//go:noescape
+func setHashes(t *table, hashes []uint64)
+
+// prefetch starts to load the lines of each hash.
+//
+//go:noescape
+func prefetch(t *table, hashes []uint64)
