@@ -1,0 +1,252 @@
+package bloom
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"runtime"
+	"slices"
+)
+
+// Read reads one filter that WriteTo wrote, and returns the kind that was written:
+// a *[Filter], *[Concurrent], *[Scalable], *[Classic] or *[Counting]. K need not
+// be the type that it was written with.
+//
+// It consumes exactly the filter's bytes, in large reads, so r needs no buffer and
+// other data may follow. If r holds nothing at all, the error is [io.EOF], wrapped;
+// if it is damaged or cut short, [ErrCorrupt]. Memory is taken as the bytes arrive,
+// whatever size the header claims.
+func Read[K Key](r io.Reader) (Set[K], error) {
+	var c contents
+	if err := (&decoder{r: r}).decode(&c); err != nil {
+		return nil, err
+	}
+	switch c.kind {
+	case KindBlocked:
+		return &Filter[K]{c.table}, nil
+	case KindConcurrent:
+		c.table.shared = true
+		return &Concurrent[K]{c.table}, nil
+	case KindScalable:
+		return &Scalable[K]{c.series}, nil
+	case KindClassic:
+		return &Classic[K]{c.cells}, nil
+	default:
+		return &Counting[K]{c.cells}, nil
+	}
+}
+
+// unmarshal calls keep with a copy of the filter in data, if it suits kind.
+func unmarshal(data []byte, kind Kind, keep func(*contents)) error {
+	var c contents
+	r := bytes.NewReader(data)
+	if err := (&decoder{r: r}).decode(&c); errors.Is(err, io.EOF) {
+		return errCutShort
+	} else if err != nil {
+		return err
+	}
+	if r.Len() > 0 {
+		return errTrailing(r.Len())
+	}
+	if c.kind != kind && (c.kind > KindConcurrent || kind > KindConcurrent) {
+		return fmt.Errorf("bloom: the data holds a %s filter, not a %s one; Read takes any kind", c.kind, kind)
+	}
+	c.table.shared = kind == KindConcurrent
+	keep(&c)
+	return nil
+}
+
+func fromText(text []byte, unmarshal func([]byte) error) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return corruptf("%w", err)
+	}
+	return unmarshal(data)
+}
+
+var (
+	errCutShort = corruptf("it is cut short: %w", io.ErrUnexpectedEOF)
+	errNoMagic  = corruptf("it does not start as a dibs filter does")
+	errChecksum = corruptf("its checksum does not match")
+)
+
+func errTrailing(n int) error { return corruptf("%d bytes follow the filter", n) }
+
+// A decoder takes a file from a reader, or else leaves it in place in data.
+type decoder struct {
+	r       io.Reader
+	data    []byte
+	trusted bool // skip the checksums
+	sum     uint32
+}
+
+func (d *decoder) decode(c *contents) error {
+	var h header
+	err := d.header(&h)
+	if err != nil {
+		return err
+	}
+	switch c.kind = h.kind; h.kind {
+	case KindBlocked, KindConcurrent:
+		err = d.table(&h, &c.table)
+	case KindScalable:
+		err = d.series(&h, &c.series)
+	case KindClassic, KindCounting:
+		err = d.cells(&h, &c.cells)
+	default:
+		err = corruptf("it has the unknown kind %d", uint8(h.kind))
+	}
+	if err != nil {
+		return err
+	}
+	stored, err := d.next(checksumSize)
+	if err != nil {
+		return noEOF(err)
+	}
+	return d.verify(stored)
+}
+
+// next returns the next few bytes, or what there is of them and an error.
+func (d *decoder) next(n int) ([]byte, error) {
+	if d.r != nil {
+		b := make([]byte, n)
+		n, err := io.ReadFull(d.r, b)
+		return b[:n], err
+	}
+	if len(d.data) < n {
+		return d.data, io.ErrUnexpectedEOF
+	}
+	b := d.data[:n:n]
+	d.data = d.data[n:]
+	return b, nil
+}
+
+func (d *decoder) add(b []byte) {
+	if !d.trusted {
+		d.sum = crc32.Update(d.sum, castagnoli, b)
+	}
+}
+
+func (d *decoder) verify(stored []byte) error {
+	if !d.trusted && binary.LittleEndian.Uint32(stored) != d.sum {
+		return errChecksum
+	}
+	return nil
+}
+
+func (d *decoder) header(h *header) error {
+	b, err := d.next(headerSize)
+	switch n := min(len(b), len(magic)); {
+	case string(b[:n]) != magic[:n]:
+		return errNoMagic
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("bloom: no filter to read: %w", err)
+	case err != nil:
+		return noEOF(err)
+	}
+	if err := h.parse((*[headerFields]byte)(b)); err != nil {
+		return err
+	}
+	d.add(b[:headerFields])
+	return d.verify(b[headerFields:])
+}
+
+func (d *decoder) memory(size uint64) (memory, error) {
+	if d.r != nil {
+		return receive(d.r, size, d.add)
+	}
+	if size > uint64(len(d.data)) {
+		return memory{}, errCutShort
+	}
+	b, err := d.next(int(size))
+	d.add(b)
+	return memory{bytes: b}, err
+}
+
+func (d *decoder) table(h *header, t *table) error {
+	s, err := h.shape()
+	if err != nil {
+		return corruptf("%w", err)
+	}
+	m, err := d.memory(s.size())
+	if err != nil {
+		return err
+	}
+	*t = tableOver(s, m, false)
+	return nil
+}
+
+func (d *decoder) cells(h *header, c *cells) error {
+	l := h.layout()
+	if err := l.check(); err != nil {
+		return corruptf("%w", err)
+	}
+	m, err := d.memory(l.size())
+	if err != nil {
+		return err
+	}
+	*c = cellsOver(l, m)
+	return c.checkPadding()
+}
+
+func (d *decoder) series(h *header, s *series) error {
+	if h.count < 1 || h.count > maxStages || h.probes != 0 || h.capacity != 0 || checkRequest(1, h.rate) != nil {
+		return corruptf("impossible scalable filter of %d stages at rate %g", h.count, h.rate)
+	}
+	*s = series{stages: make([]table, h.count), rate: h.rate, filled: h.filled}
+	for i := range s.stages {
+		var stage header
+		if err := d.header(&stage); err != nil {
+			return noEOF(err)
+		}
+		// The next stage is sized from this one's capacity, so a small file must not
+		// claim a huge one.
+		if stage.kind != KindBlocked || stage.seed != h.seed || stage.capacity/lineBits >= stage.count {
+			return corruptf("stage %d does not belong to the filter", i+1)
+		}
+		if err := d.table(&stage, &s.stages[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noEOF names the end of input where more must follow. Other errors are the reader's own.
+func noEOF(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errCutShort
+	}
+	return err
+}
+
+// receive reads size bytes into new memory, and shows each chunk to arrived. Only
+// a header vouches for size, so it asks for that much only after a sixteenth has
+// come. Large memory is backed only as it is filled.
+func receive(r io.Reader, size uint64, arrived func(chunk []byte)) (memory, error) {
+	const onTrust, growth = 64 << 10, 16
+	var start memory
+	if size > onTrust {
+		var err error
+		if start, err = receive(r, size/growth&^7, arrived); err != nil {
+			return memory{}, err
+		}
+	}
+	m, err := allocate(size)
+	if err != nil {
+		return memory{}, err
+	}
+	have := copy(m.bytes, start.bytes)
+	runtime.KeepAlive(start)
+	defer runtime.KeepAlive(m)
+	for chunk := range slices.Chunk(m.bytes[have:], fileChunk) {
+		if _, err := io.ReadFull(r, chunk); err != nil {
+			return memory{}, noEOF(err)
+		}
+		arrived(chunk)
+	}
+	return m, nil
+}

@@ -1,0 +1,80 @@
+package bloom
+
+// A View looks keys up in a filter's file where it lies in memory, with no copy:
+// in a mapped file, say, or a storage engine's block. The bytes may be read-only
+// and have any alignment, but must not change while the view is in use.
+//
+// Any number of goroutines may use a view at once. The zero View knows nothing,
+// so it passes every key.
+type View[K Key] struct{ contents contents }
+
+// NewView returns a view of data, which must be exactly what WriteTo wrote for a
+// filter of any kind. It reads all of data once, to verify the checksums.
+func NewView[K Key](data []byte) (v View[K], err error) {
+	err = v.contents.view(data, false)
+	return v, err
+}
+
+// NewTrustedView is [NewView] without the checksums, for bytes that something
+// else has verified. It takes constant time and, but for a [Scalable], does not
+// allocate, so it can be called for each lookup. Damaged bytes can give wrong
+// answers, but never a read outside data.
+func NewTrustedView[K Key](data []byte) (v View[K], err error) {
+	err = v.contents.view(data, true)
+	return v, err
+}
+
+// view leaves c zero if it fails.
+func (c *contents) view(data []byte, trusted bool) error {
+	d := decoder{data: data, trusted: trusted}
+	err := d.decode(c)
+	if err == nil && len(d.data) > 0 {
+		err = errTrailing(len(d.data))
+	}
+	if err != nil {
+		*c = contents{}
+	}
+	return err
+}
+
+// MayContain is false only if key was not in the filter that was written.
+func (v *View[K]) MayContain(key K) bool {
+	switch c := &v.contents; c.kind {
+	case KindBlocked, KindConcurrent:
+		return hasKey(&c.table, keyBytes(&key))
+	case KindScalable:
+		return c.series.has(keyBytes(&key))
+	case KindClassic, KindCounting:
+		return c.cells.has(keyBytes(&key))
+	}
+	return true
+}
+
+// MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It panics if
+// out is shorter than keys.
+func (v *View[K]) MayContainAll(keys []K, out []bool) {
+	switch c := &v.contents; c.kind {
+	case KindBlocked, KindConcurrent:
+		c.table.hasAll(batchOf(keys), out)
+	case KindScalable:
+		c.series.hasAll(batchOf(keys), out)
+	case KindClassic, KindCounting:
+		hasAll(&c.cells, keys, out)
+	default:
+		for i := range keys {
+			out[i] = true
+		}
+	}
+}
+
+// Info describes the filter that was written.
+func (v *View[K]) Info() Info {
+	switch c := &v.contents; c.kind {
+	case KindBlocked, KindConcurrent:
+		return c.table.info(c.kind)
+	case KindScalable:
+		return c.series.info()
+	default:
+		return c.cells.info()
+	}
+}
