@@ -1,6 +1,7 @@
 package names
 
 import (
+	"cmp"
 	"iter"
 	"math/rand/v2"
 	"strings"
@@ -75,6 +76,8 @@ func (r *Rules) Candidates(name string) iter.Seq[string] {
 type generator struct {
 	rules  *Rules
 	name   string
+	joint  string // the name's own separator, if it has one
+	gap    string // keeps a number apart from one that ends the name
 	digits []rune // of the name's own system, if it has digits
 	latin  bool   // English words suit the name
 	random rand.PCG
@@ -97,69 +100,69 @@ func (r *Rules) newGenerator(name string) generator {
 			g.latin = false
 		}
 	}
+	if i := strings.IndexAny(name, r.separators); i >= 0 {
+		g.joint = name[i : i+1]
+	}
+	if last, _ := utf8.DecodeLastRuneInString(name); unicode.IsDigit(last) {
+		g.gap = cmp.Or(g.joint, r.style.joints[0])
+	}
 	return g
 }
 
 // candidate takes the styles in turn, so that any few in a row differ in kind.
 func (g *generator) candidate(i, failures int) string {
-	joints := g.rules.style.joints
-	round, joint := i/4, joints[i/4%len(joints)]
-	length := min(2+i/perLength, maxTail)
 	if failures > 2*perLength {
 		// The name's end may be what fails, as a joiner does: try other cuts and lengths.
 		name := []rune(g.name)
-		return g.join(string(name[:g.intn(len(name)+1)]), "", g.tail(1+g.intn(maxTail)))
+		return g.withTail(string(name[:g.intn(len(name)+1)]), "", 1+g.intn(maxTail))
 	}
+	joints := g.rules.style.joints
+	round := i / 4
+	joint := cmp.Or(g.joint, joints[round%len(joints)])
+	length := min(2+i/perLength, maxTail)
 	switch i % 4 {
 	case 0:
 		if i == 0 {
 			length = 1
 		}
-		return g.join(g.name, "", g.tail(length))
 	case 1:
-		if g.latin && round < len(prefixes) && g.fits(prefixes[round]+joint) {
+		if round < len(prefixes) && g.suits(prefixes[round], joint) {
 			return prefixes[round] + joint + g.name
 		}
-		if variant, ok := g.rearranged(round); ok {
-			return g.join(variant, "", g.tail(length-1))
-		}
 	case 2:
-		if variant, ok := g.rearranged(round); ok && round < 2*len(joints) {
-			return variant
+		if g.joint != "" && round < 2*len(joints) {
+			return g.rearranged(round)
 		}
-		return g.join(g.name, joint, g.tail(length))
+		return g.withTail(g.name, joint, length)
 	case 3:
-		if g.latin && round < len(suffixes) && g.fits(joint+suffixes[round]) {
+		if round < len(suffixes) && g.suits(suffixes[round], joint) {
 			return g.name + joint + suffixes[round]
 		}
 	}
-	return g.join(g.name, "", g.tail(length))
+	return g.withTail(g.name, g.gap, length)
 }
 
 // rearranged varies a name of two parts: jane.roe gives roe.jane, jane_roe and so on.
-func (g *generator) rearranged(round int) (string, bool) {
-	i := strings.IndexAny(g.name, g.rules.separators)
-	if i < 0 {
-		return "", false
-	}
-	first, joint, last := g.name[:i], g.name[i:i+1], g.name[i+1:]
-	if joints := g.rules.style.joints; round > 0 {
-		joint = joints[(round-1)/2%len(joints)]
-	}
+func (g *generator) rearranged(round int) string {
+	first, last, _ := strings.Cut(g.name, g.joint)
 	if c, _ := utf8.DecodeRuneInString(last); round%2 == 0 && unicode.IsLetter(c) {
 		first, last = last, first
 	}
-	return first + joint + last, true
+	if round == 0 {
+		return first + g.joint + last
+	}
+	return first + g.rules.style.joints[(round-1)/2%len(g.rules.style.joints)] + last
 }
 
-func (g *generator) fits(addition string) bool {
-	return utf8.RuneCountInString(g.name)+len(addition) <= g.rules.maxLength
+func (g *generator) suits(word, joint string) bool {
+	return g.latin && utf8.RuneCountInString(g.name)+len(joint)+len(word) <= g.rules.maxLength
 }
 
-// join shortens stem as far as the length limit demands.
-func (g *generator) join(stem, joint, tail string) string {
-	room := g.rules.maxLength - len(joint) - utf8.RuneCountInString(tail)
-	if len(stem) > room {
+// withTail adds a random number, or letters where the rules offer no digits, and shortens stem as far
+// as the length limit demands.
+func (g *generator) withTail(stem, joint string, length int) string {
+	length = max(1, min(length, g.rules.maxLength-1))
+	if room := g.rules.maxLength - len(joint) - length; len(stem) > room {
 		for i := range stem {
 			if room--; room < 0 {
 				stem = strings.TrimRight(stem[:i], g.rules.separators)
@@ -167,13 +170,7 @@ func (g *generator) join(stem, joint, tail string) string {
 			}
 		}
 	}
-	return stem + joint + tail
-}
-
-// tail is a random number, or where the rules have none to offer, letters. It leaves the stem a character.
-func (g *generator) tail(length int) string {
-	length = max(1, min(length, g.rules.maxLength-1))
-	out := make([]byte, 0, 32)
+	out := append(append(make([]byte, 0, 128), stem...), joint...)
 	for i := range length {
 		out = utf8.AppendRune(out, g.tailCharacter(i, length))
 	}

@@ -67,3 +67,109 @@ func TestNameCases(t *testing.T) {
 		}
 	}
 }
+
+func TestOrdinaryNames(t *testing.T) {
+	r := load(t, "unicode")
+	keys := map[string]string{}
+	for name := range strings.FieldsSeq(`
+		김민준 각가 가까 이서연_99 山田たろう ユーザー ジョン・スミス 佐々木 さとう123 王小明 李娜dev ㄅㄆ李
+		राहुल प्रिया लक्ष्मी देव दव ज़ोया श्रीमान्` + "\u200d" + `त অমিত முருகன் பாரத் பராத் ஜயா ஐயா ലീല ലില
+		สมชาย น้ำฝน คำ ดำ ตำ ຄຳ محمد مُحَمَّد علي_7 علی۱۲ ثریا پریا علی` + "\u200c" + `رضا עידן עידו ג׳ון
+		Νίκος Αλέξανδρος İpek Çağrı Işık Nguyễn Nguyên Đức Phượng Phương Мария Мар'яна В’ячеслав Ђорђе Әсел
+		Müller Łukasz Søren Þór Dvořák Ștefan gal·la oʻgʻil Անի ნინო amie arnie éamie éarnie`) {
+		_, key, v := r.Check(nil, name)
+		if v != nil {
+			t.Errorf("%q is refused: %v", name, v)
+		}
+		if other, ok := keys[string(key)]; ok {
+			t.Errorf("%q has the key of %q", name, other)
+		}
+		keys[string(key)] = name
+	}
+}
+
+func TestSameName(t *testing.T) {
+	for _, c := range []struct{ preset, a, b string }{
+		{"default", "Zoë", "ZOË"},
+		{"default", "Zoë", "Zoe\u0308"},
+		{"default", "νίκος", "ΝΊΚΟΣ"},
+		{"default", "İpek", "i\u0307pek"},
+		{"default", "ｶﾞｲ", "ガイ"},
+		{"gmail", "Z.o.ë", "z0Ë"},
+		{"unicode", "r0bin", "rοbіn"},
+		{"unicode", "émma", "é\U00011700ma"},
+		{"unicode", "Мар'яна", "Марʼяна"},
+		{"unicode", "Мар’яна", "Марʼяна"},
+		{"unicode", "Ştefan", "Ștefan"},
+		{"unicode", "علي", "علی"},
+		{"unicode", "علی\u200cرضا", "علیرضا"},
+		{"unicode", "น้ำ", "น้\u0e4d\u0e32"},
+		{"unicode", "カー", "力一"},
+		{"unicode", "ma\u200bria", "maria"},
+	} {
+		if r := load(t, c.preset); keyOf(r, c.a) != keyOf(r, c.b) {
+			t.Errorf("%s: %+q and %+q have the keys %+q and %+q", c.preset, c.a, c.b, keyOf(r, c.a), keyOf(r, c.b))
+		}
+	}
+}
+
+func TestStoredForm(t *testing.T) {
+	r := load(t, "unicode")
+	for text, want := range map[string]string{
+		" R0bin\t": "r0bin", "ＭＡＲＩＡ": "maria", "Cafe\u0301": "café", "İpek": "ipek",
+		"ΟΔΥΣΣΕΑΣ_7": "οδυσσεας_7", "Мар'яна": "марʼяна",
+	} {
+		if name, _, v := r.Check(nil, text); name != want || v != nil {
+			t.Errorf("%q is stored as %q (%v), want %q", text, name, v, want)
+		}
+	}
+}
+
+func TestViolations(t *testing.T) {
+	for _, c := range []struct {
+		preset, text string
+		want         Violation
+	}{
+		{"default", "  ", Violation{TooShort, "Use at least 3 characters.", 3, ""}},
+		{"default", strings.Repeat("a", 31), Violation{TooLong, "Use at most 30 characters.", 30, ""}},
+		{"unicode", strings.Repeat("é", 1<<20), Violation{TooLong, "Use at most 30 characters.", 30, ""}},
+		{"default", "ma\u200bria", Violation{BadCharacter, "A name cannot contain the invisible character U+200B.", 0, "U+200B"}},
+		{"default", "a b", Violation{BadCharacter, "A name cannot contain spaces.", 0, "U+0020"}},
+		{"default", "É", Violation{BadCharacter, "A name cannot contain “É” (U+00C9).", 0, "U+00C9"}},
+		{"unicode", "o'neil", Violation{BadCharacter, "A name cannot contain “'”.", 0, "U+0027"}},
+		{"unicode", "ab\xff", Violation{BadCharacter, "A name cannot contain text that is not valid UTF-8 (U+FFFD).", 0, "U+FFFD"}},
+		{"default", "a._b", Violation{BadShape, "A name cannot contain “._”.", 0, ""}},
+		{"default", "abc-", Violation{BadShape, "A name cannot end with “-”.", 0, ""}},
+	} {
+		if _, _, v := load(t, c.preset).Check(nil, c.text); v == nil || *v != c.want {
+			t.Errorf("%.40q: got %#v, want %#v", c.text, v, c.want)
+		}
+	}
+}
+
+func TestUnicodeRefusals(t *testing.T) {
+	r := load(t, "unicode")
+	for want, texts := range map[Reason][]string{
+		BadCharacter: {"ma\u200dria", "ma\u200cria", "ab\ufe0f", "ab\u3164", "ab\u034f", "ab\u202e", "ab😀", "a·b", "ﬁsh", "𝐚𝐛", "علی٤۴"},
+		BadShape:     {"\u0301ab", "a_\u0301b", "cafe\u0301\u0301", "a\u0300\u0301\u0302\u0303\u0304b", "7علي", "_김민"},
+		MixedScripts: {"αbc", "aliعلي", "한글かな", "ab\u064e", "abー한", "ивaн", "অমিত8৪"},
+		Reserved:     {"ＡＤＭＩＮ", "r00t", "арі"},
+	} {
+		for _, text := range texts {
+			if got := verdict(r, "", text); got != string(want) {
+				t.Errorf("%+q is %s, want %s", text, got, want)
+			}
+		}
+	}
+}
+
+func TestInvisibleCharactersAreRefused(t *testing.T) {
+	r := load(t, "unicode")
+	for _, span := range invisible {
+		for c := span[0]; c <= span[1]; c++ {
+			if got := verdict(r, "", "ab"+string(c)+"cd"); got != string(BadCharacter) {
+				t.Fatalf("%U is %s", c, got)
+			}
+		}
+	}
+}

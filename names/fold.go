@@ -1,6 +1,7 @@
 package names
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,7 +21,10 @@ var assigned = rangetable.Assigned(unicodeVersion)
 // maxText is the longest text that is folded, in bytes. Longer text can be no name, and is hashed as it is.
 const maxText = 4096
 
-const dotAbove = '\u0307'
+const (
+	dotAbove         = '\u0307'
+	apostropheLetter = '\u02BC'
+)
 
 // Trim removes the space around text, Unicode's spaces too, as Check and AppendKey do.
 func Trim(text string) string {
@@ -37,12 +41,23 @@ func isKnown(c rune) bool { return c < 0x378 || unicode.Is(assigned, c) }
 // storedForm is the name for trimmed text. It has the text's key, even at the edge of maxText.
 func storedForm(text string) string {
 	if len(text) <= maxText {
-		if name := fold(text); len(name) <= maxText {
+		if name := spellApostrophes(fold(text)); len(name) <= maxText {
 			return name
 		}
 	}
 	return text
 }
+
+// spellApostrophes turns the ' or ’ that keyboards type in Ukrainian and Belarusian names, such as
+// Мар'яна, into the letter ʼ that it stands for. It comes only between a consonant and these vowels.
+func spellApostrophes(name string) string {
+	if strings.IndexByte(name, '\'') < 0 && !strings.Contains(name, "’") {
+		return name
+	}
+	return typedApostrophe.ReplaceAllString(name, "${1}"+string(apostropheLetter)+"${2}")
+}
+
+var typedApostrophe = regexp.MustCompile("([бвгґджзклмнпрстфхцчшщ])['’]([еєёіїюя])")
 
 // fold maps full-width forms and letter case, and composes (NFC). Folding twice changes nothing more.
 func fold(text string) string {

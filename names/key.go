@@ -128,6 +128,8 @@ func (k keyer) replacement(c rune) (string, bool) {
 		return "", strings.IndexByte(k.ignored, byte(c)) >= 0
 	case c == 'ς':
 		return "σ", true
+	case c == apostropheLetter:
+		return "'", true
 	case k.lookalikes == unicodeLookalikes:
 		return lookalike(c)
 	}

@@ -18,6 +18,20 @@ var invisible = spans{
 	{0x1BCA0, 0x1BCA3}, {0x1D173, 0x1D17A}, {0xE0000, 0xE0FFF},
 }
 
+// distinct holds letters that the table merges with others of their own alphabet, although readers tell
+// them apart and ordinary names differ by them.
+var distinct = spans{
+	{0x0566, 0x0566},                   // Armenian za, against gim
+	{0x05DF, 0x05DF},                   // Hebrew final nun, against vav: Idan and Ido
+	{0x067E, 0x067E},                   // Persian pe, against se: Pariya and Soraya
+	{0x06BA, 0x06BA}, {0x06D2, 0x06D2}, // Urdu nun ghunna and bari ye, against ye
+	{0x0B9C, 0x0B9C}, {0x0BB0, 0x0BB0}, {0x0BB8, 0x0BB8}, // Tamil ja, ra and sa
+	{0x0BBE, 0x0BBE}, {0x0BC8, 0x0BC8}, // Tamil vowel signs aa and ai
+	{0x0D31, 0x0D31}, {0x0D40, 0x0D43}, // Malayalam rra and vowel signs
+	{0x0E01, 0x0E2E}, // Thai consonants
+	{0x1100, 0x11FF}, // the parts of Korean syllables, whose place in the syllable the table forgets
+}
+
 // spans is a set of characters, as first and last of each range, in order.
 type spans [][2]rune
 
@@ -37,24 +51,12 @@ func lookalike(c rune) (string, bool) {
 	if invisible.has(c) {
 		return "", true
 	}
-	if isDistinct(c) {
+	if distinct.has(c) {
 		return "", false
 	}
 	// The table spells m as rn, which would merge amie with arnie; here letters like m stay with m.
 	with := strings.ReplaceAll(confusable.GetReplacement(c), "rn", "m")
 	return with, with != ""
-}
-
-// isDistinct reports the letters that the table merges with others of their own alphabet, although
-// readers tell them apart and ordinary names differ by them.
-func isDistinct(c rune) bool {
-	switch {
-	case 0x0E01 <= c && c <= 0x0E2E: // Thai consonants
-		return true
-	case 0x1100 <= c && c <= 0x11FF: // the parts of Korean syllables, whose place the table forgets
-		return true
-	}
-	return false
 }
 
 // lookalikeDigest identifies the table by its content, since the library states no version.

@@ -19,6 +19,8 @@ var kana = []string{"Hiragana", "Katakana"}
 // extensions narrows the characters that Go's tables call common to all scripts but that only a few use
 // (Unicode's Script_Extensions), and widens digits and signs that neighbouring scripts borrow.
 var extensions = []scriptSpan{
+	{0x02BB, 0x02BB, []string{"Latin"}},
+	{0x02BC, 0x02BC, []string{"Bengali", "Cyrillic", "Devanagari", "Latin", "Lisu", "Thai"}},
 	{0x0342, 0x0345, []string{"Greek"}},
 	{0x0363, 0x036F, []string{"Latin"}},
 	{0x0485, 0x0486, []string{"Cyrillic", "Latin"}},
