@@ -21,9 +21,11 @@ type Tab struct {
 	ctx context.Context
 }
 
-// Open loads url in a new tab, 1200 pixels wide, in light colours and with reduced motion.
+// Open loads url in a new tab, 1200 pixels wide, in light colours and with
+// reduced motion. It makes the test parallel, so call it once a test.
 func Open(t *testing.T, url string) *Tab {
 	t.Helper()
+	t.Parallel()
 	ctx, closeTab := chromedp.NewContext(browser(t))
 	tab := &Tab{t, ctx}
 	messages := chromedp.Console(ctx)

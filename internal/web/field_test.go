@@ -92,8 +92,10 @@ func TestFieldIgnoresLateReply(t *testing.T) {
 		addEventListener("dibs-check", (event) => verdicts.push(event.detail.name));
 	}`)
 	tab.Type("#name", "slow")
-	for !strings.HasSuffix(m.names(), "slow") && t.Context().Err() == nil {
-		time.Sleep(5 * time.Millisecond)
+	select {
+	case <-m.waiting:
+	case <-time.After(time.Minute):
+		t.Fatal("the field never asked")
 	}
 	tab.Keys("er")
 	tab.Expect(message, "slower is available.")
@@ -153,7 +155,6 @@ func TestFieldSuggestions(t *testing.T) {
 func TestFieldStopsTheFormOnlyWhenItKnows(t *testing.T) {
 	for name, status := range map[string]string{"429": "429", "503": "503", "portal": "200", "dead": "0", "slow": "0"} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel() // "slow" waits out the field's timeout
 			tab, m := openField(t, site{field: `delay="30"`})
 			tab.Eval(`addEventListener("dibs-error", (event) => window.failure = event.detail.status)`)
 			tab.Type("#name", "maria")
@@ -162,8 +163,11 @@ func TestFieldStopsTheFormOnlyWhenItKnows(t *testing.T) {
 			tab.Keys(kb.Enter)
 			tab.Expect("[window.refused, location.pathname]", "true,/")
 
-			if name == "dead" {
+			switch name {
+			case "dead":
 				m.Close()
+			case "slow":
+				tab.Eval(`{ const real = AbortSignal.timeout; AbortSignal.timeout = (ms) => real.call(AbortSignal, ms / 20); 0 }`)
 			}
 			tab.Type("#name", name)
 			tab.Expect(`[`+state+`, window.failure]`, "unknown,"+status)

@@ -42,14 +42,15 @@ var replies = map[string]map[string]any{
 type mock struct {
 	*httptest.Server
 	base    string
-	release chan struct{} // the reply for "slow" waits until this is closed
+	waiting chan struct{} // signals that "slow" was asked
+	release chan struct{} // its reply waits until this is closed
 
 	mu    sync.Mutex
 	asked []string
 }
 
 func newMock(t *testing.T, o web.Options) *mock {
-	m := &mock{release: make(chan struct{})}
+	m := &mock{waiting: make(chan struct{}, 1), release: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.Handle("/", web.Handler(o))
 	mux.HandleFunc("GET /v1/check", m.check)
@@ -77,6 +78,10 @@ func (m *mock) check(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"hello":"not a check"}`)
 		return
 	case "slow":
+		select {
+		case m.waiting <- struct{}{}:
+		default:
+		}
 		select {
 		case <-m.release:
 		case <-r.Context().Done():

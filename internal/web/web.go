@@ -43,6 +43,7 @@ type Options struct {
 func Handler(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", page("home", func() (any, error) { return o, nil }))
+	mountLesson(mux)
 
 	for _, name := range must(fs.Glob(files, "assets/*")) {
 		mux.Handle("GET /"+name, embedded(name))
