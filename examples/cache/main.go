@@ -1,0 +1,132 @@
+// Command cache shows a filter keeping one-hit wonders out of a cache, as content delivery networks do.
+//
+// Most objects on the web are asked for once. Storing them costs a disk write and evicts something useful. A Bloom
+// filter remembers, in about ten bits each, which objects were asked for before, and the cache stores only those.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"text/tabwriter"
+
+	"github.com/dibs/dibs/bloom"
+)
+
+// A doorkeeper remembers recent requests. A filter cannot forget, so there are two: when the newer is full, the older
+// is dropped. Memory and the false-positive rate then stay bounded on an endless trace.
+type doorkeeper struct {
+	newer, older *bloom.Filter[uint64]
+	added        uint64
+	window       uint64 // objects in each filter
+}
+
+func newDoorkeeper(window uint64) (*doorkeeper, error) {
+	d := &doorkeeper{window: window}
+	for range 2 {
+		if err := d.rotate(); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+func (d *doorkeeper) rotate() error {
+	fresh, err := bloom.New[uint64](d.window, 0.01)
+	if err != nil {
+		return err
+	}
+	d.older, d.newer, d.added = d.newer, fresh, 0
+	return nil
+}
+
+// admit reports whether the object was asked for recently, and remembers it. A false positive only stores an object
+// one request early.
+func (d *doorkeeper) admit(object uint64) (bool, error) {
+	if d.newer.MayContain(object) {
+		return true, nil
+	}
+	seen := d.older.MayContain(object)
+	d.newer.Add(object)
+	if d.added++; d.added == d.window {
+		return seen, d.rotate()
+	}
+	return seen, nil
+}
+
+func admitAll(uint64) (bool, error) { return true, nil }
+
+type workload struct {
+	requests, slots int
+	objects         uint64
+	skew            float64
+}
+
+type outcome struct{ hits, writes int }
+
+// replay runs the workload's trace, which is the same at every call, through an empty cache.
+func (w workload) replay(admit func(object uint64) (bool, error)) (outcome, error) {
+	trace := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), w.skew, 1, w.objects-1)
+	cache := newLRU(w.slots)
+	var o outcome
+	for range w.requests {
+		object := trace.Uint64()
+		if cache.touch(object) {
+			o.hits++
+			continue
+		}
+		store, err := admit(object)
+		if err != nil {
+			return o, err
+		}
+		if store {
+			cache.insert(object)
+			o.writes++
+		}
+	}
+	return o, nil
+}
+
+func run(out io.Writer, w workload) (plain, guarded outcome, err error) {
+	if w.requests < 1 || w.slots < 1 || w.objects < 1 || !(w.skew > 1) {
+		return plain, guarded, fmt.Errorf("requests, slots and objects must be positive, and skew above 1: got %+v", w)
+	}
+	door, err := newDoorkeeper(uint64(w.slots))
+	if err != nil {
+		return plain, guarded, err
+	}
+	if plain, err = w.replay(admitAll); err != nil {
+		return plain, guarded, err
+	}
+	if guarded, err = w.replay(door.admit); err != nil {
+		return plain, guarded, err
+	}
+
+	percent := func(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
+	fmt.Fprintf(out, "%d requests for %d objects (Zipf, s = %g), an LRU cache of %d\n\n", w.requests, w.objects, w.skew, w.slots)
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "stored at\thit rate\twrites")
+	fmt.Fprintf(table, "the first request\t%.1f%%\t%d\n", percent(plain.hits, w.requests), plain.writes)
+	fmt.Fprintf(table, "the second request\t%.1f%%\t%d\n", percent(guarded.hits, w.requests), guarded.writes)
+	if err := table.Flush(); err != nil {
+		return plain, guarded, err
+	}
+	_, err = fmt.Fprintf(out, "\n%d bytes of filters saved %.0f%% of the writes.\n",
+		2*door.newer.Info().Bits/8, percent(plain.writes-guarded.writes, plain.writes))
+	return plain, guarded, err
+}
+
+func main() {
+	var w workload
+	flag.IntVar(&w.requests, "requests", 5_000_000, "length of the trace")
+	flag.Uint64Var(&w.objects, "objects", 50_000_000, "objects that can be asked for")
+	flag.IntVar(&w.slots, "slots", 50_000, "objects that the cache holds")
+	flag.Float64Var(&w.skew, "skew", 1.01, "exponent of the Zipf distribution, above 1")
+	flag.Parse()
+	if _, _, err := run(os.Stdout, w); err != nil {
+		log.Fatal(err)
+	}
+}
