@@ -93,7 +93,7 @@ func addAll[K Key](c *cells, keys []K) {
 	var hashes [hashChunk]uint64
 	for b, i := batchOf(keys), 0; i < len(keys); i += hashChunk {
 		chunk := hashes[:min(hashChunk, len(keys)-i)]
-		sumAllPortable(c.hasher, b.at(i), b.stride, chunk)
+		c.hasher.sumAll(b, i, chunk)
 		for _, hash := range chunk {
 			c.addHash(hash)
 		}
@@ -111,7 +111,7 @@ func hasAll[K Key](c *cells, keys []K, out []bool) {
 	var hashes [hashChunk]uint64
 	for b, i := batchOf(keys), 0; i < len(keys); i += hashChunk {
 		chunk := hashes[:min(hashChunk, len(keys)-i)]
-		sumAllPortable(c.hasher, b.at(i), b.stride, chunk)
+		c.hasher.sumAll(b, i, chunk)
 		for j, hash := range chunk {
 			out[i+j] = c.hasHash(hash)
 		}

@@ -29,9 +29,14 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// ErrCorrupt means that data is not a filter in the format asked for, or is
-// damaged or cut short. In the last case it is [io.ErrUnexpectedEOF] too.
-var ErrCorrupt = errors.New("bloom: bad filter file")
+var (
+	// ErrCorrupt means that data is not a filter in the format asked for, or is
+	// damaged or cut short. In the last case it is [io.ErrUnexpectedEOF] too.
+	ErrCorrupt = errors.New("bloom: bad filter file")
+	// ErrFormat is the ErrCorrupt of data that lacks this package's magic number,
+	// and so may be another library's filter.
+	ErrFormat = corruptf("it does not start as a dibs filter does")
+)
 
 func corruptf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))

@@ -70,7 +70,6 @@ func fromText(text []byte, unmarshal func([]byte) error) error {
 
 var (
 	errCutShort = corruptf("it is cut short: %w", io.ErrUnexpectedEOF)
-	errNoMagic  = corruptf("it does not start as a dibs filter does")
 	errChecksum = corruptf("its checksum does not match")
 )
 
@@ -142,7 +141,7 @@ func (d *decoder) header(h *header) error {
 	b, err := d.next(headerSize)
 	switch n := min(len(b), len(magic)); {
 	case string(b[:n]) != magic[:n]:
-		return errNoMagic
+		return ErrFormat
 	case errors.Is(err, io.EOF):
 		return fmt.Errorf("bloom: no filter to read: %w", err)
 	case err != nil:
