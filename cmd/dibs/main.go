@@ -49,5 +49,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().Bool("json", false, "print results as JSON Lines")
+	root.AddCommand(newBloomCommand())
 	return root
 }

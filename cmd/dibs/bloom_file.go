@@ -1,0 +1,202 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/atomicfile"
+)
+
+// A filterSet is a filter of any kind, as the commands use it.
+type filterSet interface {
+	bloom.Set[[]byte]
+	Positions(key []byte) []uint64
+	EstimatedKeys() uint64
+	EstimatedRate() float64
+}
+
+// A filterFormat is the value of --format.
+type filterFormat string
+
+const (
+	filterFormatDibs          filterFormat = "dibs"
+	filterFormatGuava         filterFormat = "guava"
+	filterFormatBitsAndBlooms filterFormat = "bits-and-blooms"
+)
+
+func (f *filterFormat) addFlag(cmd *cobra.Command) {
+	*f = filterFormatDibs
+	cmd.Flags().Var(f, "format", "of the filter file: dibs, guava or bits-and-blooms")
+}
+
+func (f *filterFormat) String() string { return string(*f) }
+func (f *filterFormat) Type() string   { return "format" }
+
+func (f *filterFormat) Set(text string) error {
+	switch *f = filterFormat(text); *f {
+	case filterFormatDibs, filterFormatGuava, filterFormatBitsAndBlooms:
+		return nil
+	}
+	return errors.New("want dibs, guava or bits-and-blooms")
+}
+
+func (f *filterFormat) read(r io.Reader) (filterSet, error) {
+	switch *f {
+	case filterFormatGuava:
+		return bloom.ReadGuava[[]byte](r)
+	case filterFormatBitsAndBlooms:
+		return bloom.ReadBitsAndBlooms[[]byte](r)
+	}
+	set, err := bloom.Read[[]byte](r)
+	if errors.Is(err, bloom.ErrFormat) {
+		return nil, fmt.Errorf("%w (another library's file needs --format)", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return set.(filterSet), nil
+}
+
+// write takes any kind for our own format, and only the classic kind for another.
+func (f *filterFormat) write(w io.Writer, set filterSet) (err error) {
+	switch *f {
+	case filterFormatGuava:
+		_, err = set.(*bloom.Classic[[]byte]).WriteGuava(w)
+	case filterFormatBitsAndBlooms:
+		_, err = set.(*bloom.Classic[[]byte]).WriteBitsAndBlooms(w)
+	default:
+		_, err = set.WriteTo(w)
+	}
+	return err
+}
+
+// load reads the filter at path, or on standard input for "-".
+func (f *filterFormat) load(cmd *cobra.Command, path string) (filterSet, error) {
+	file, err := openKeys(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.close()
+	progress := newProgressReader(cmd.ErrOrStderr(), "loading", file.in)
+	defer progress.Finish()
+
+	r := bufio.NewReader(progress)
+	set, err := f.read(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.name, err)
+	}
+	// Other libraries' formats have no checksum, so this is the best sign of a wrong one.
+	if _, err := r.Peek(1); err == nil {
+		return nil, fmt.Errorf("%s: more data follows the filter; is it in the %s format?", file.name, *f)
+	}
+	return set, nil
+}
+
+// save writes the filter that produce returns to path, or to standard output for "-". It claims the path before it calls
+// produce, so that a bad path shows at once, and two commands that change one file take turns.
+func (f *filterFormat) save(cmd *cobra.Command, path string, produce func() (filterSet, error)) error {
+	var set filterSet
+	fill := func(w io.Writer) (err error) {
+		if isTerminal(w) {
+			return errors.New("a filter is binary; write it to a file or a pipe")
+		}
+		if set, err = produce(); err != nil {
+			return err
+		}
+		if err := f.write(w, set); err != nil {
+			return err
+		}
+		return context.Cause(cmd.Context())
+	}
+	if path == "-" {
+		return fill(cmd.OutOrStdout())
+	}
+	if err := replaceFilterFile(cmd, path, fill); err != nil || !bloomWantsJSON(cmd) {
+		return err
+	}
+	return describeFilter(path, set).print(cmd)
+}
+
+// change saves the filter at args[0] after apply has given it the keys at args[1].
+func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filterSet, *keyFile) error) error {
+	keys, err := openKeysFor(cmd, args[0], args[1])
+	if err != nil {
+		return err
+	}
+	defer keys.close()
+	return f.save(cmd, args[0], func() (filterSet, error) {
+		set, err := f.load(cmd, args[0])
+		if err != nil {
+			return nil, err
+		}
+		return set, apply(set, keys)
+	})
+}
+
+// openKeysFor opens the keys for the filter that is to be read from filterPath.
+func openKeysFor(cmd *cobra.Command, filterPath, keyPath string) (*keyFile, error) {
+	if filterPath == "-" && keyPath == "-" {
+		return nil, errors.New("the filter and the keys cannot both come from standard input")
+	}
+	return openKeys(cmd, keyPath)
+}
+
+func isFileAt(info fs.FileInfo, path string) bool {
+	other, err := os.Stat(path)
+	return err == nil && os.SameFile(info, other)
+}
+
+// replaceFilterFile keeps an old file's permissions, and any symbolic link to it.
+func replaceFilterFile(cmd *cobra.Command, path string, fill func(io.Writer) error) error {
+	perm := fs.FileMode(0o644)
+	if cmd.Flags().Changed("seed") {
+		perm = 0o600 // the file gives the seed away
+	}
+	if info, err := os.Stat(path); err == nil {
+		if !info.Mode().IsRegular() { // such as /dev/null or a pipe, which a rename would destroy
+			device, err := os.OpenFile(path, os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			return errors.Join(fill(device), device.Close())
+		}
+		perm = info.Mode().Perm()
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	unlock, err := lockFilterFile(cmd.Context(), path)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	defer unlock()
+	return atomicfile.Write(path, perm, fill)
+}
+
+// lockFilterFile locks a file beside path, since path itself is about to be replaced.
+func lockFilterFile(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock"))
+	for {
+		if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
+		}
+		// The last holder removes the file, and a lock on a removed file keeps nobody out.
+		held, err := lock.Stat()
+		if err == nil && isFileAt(held, lock.Path()) {
+			return func() { os.Remove(lock.Path()); lock.Close() }, nil
+		}
+		if err := errors.Join(err, lock.Unlock()); err != nil {
+			return nil, err
+		}
+	}
+}
