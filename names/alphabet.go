@@ -77,20 +77,14 @@ func (a *alphabet) lists(c rune) bool {
 
 // allows reports whether a folded character may stand in a name, given the right neighbours.
 func (a *alphabet) allows(c rune) bool {
-	if a.isSeparator(c) || a.lists(c) {
-		return true
+	info := charOf(c)
+	if c >= utf8.RuneSelf && info.identifier && len(a.scripts) > 0 {
+		forAll := info.scripts == nil && (info.mark || info.contextual)
+		if a.scripts[0] == anyScript || forAll || overlap(info.scripts, a.scripts) {
+			return true
+		}
 	}
-	if c < utf8.RuneSelf || len(a.scripts) == 0 || !isIdentifier(c) {
-		return false
-	}
-	if a.scripts[0] == anyScript {
-		return true
-	}
-	used := scriptsOf(c)
-	if used == nil {
-		return unicode.IsMark(c) || contextual.has(c)
-	}
-	return slices.ContainsFunc(used, func(script string) bool { return slices.Contains(a.scripts, script) })
+	return a.isSeparator(c) || a.lists(c)
 }
 
 func isIdentifier(c rune) bool {
@@ -99,7 +93,7 @@ func isIdentifier(c rune) bool {
 
 // outOfContext finds a character, such as a joiner, that lacks the neighbours which the RFC asks for.
 func outOfContext(name string) (rune, bool) {
-	i := strings.IndexFunc(name, contextual.has)
+	i := strings.IndexFunc(name, func(c rune) bool { return charOf(c).contextual })
 	if i < 0 {
 		return 0, false
 	}

@@ -34,6 +34,7 @@ func BenchmarkCheck(b *testing.B) {
 		{"mixed", "Sam Jane Maria Robin Chen Okafor Williams Alexander", presetList},
 		{"latin", "zoë müller josé nguyễn søren çağrı", []string{"unicode"}},
 		{"cyrillic", "иван мария олег петренко", []string{"unicode"}},
+		{"hindi", "राहुल प्रिया लक्ष्मी देव", []string{"unicode"}},
 		{"korean", "김 민준 서연 이지우", []string{"unicode"}},
 	} {
 		list := sampleNames(c.words)
@@ -49,6 +50,15 @@ func BenchmarkCheck(b *testing.B) {
 				}
 			})
 		}
+		r := load(b, c.presets[0])
+		b.Run(c.kind+"/key-only", func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if _, v := r.CheckKey(dst, list[i%benchNames]); v != nil {
+					b.Fatal(v)
+				}
+			}
+		})
 		b.Run(c.kind+"/precis", func(b *testing.B) {
 			b.ReportAllocs()
 			src := make([]byte, 0, 256)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/secure/bidirule"
 	"golang.org/x/text/unicode/bidi"
@@ -77,20 +78,49 @@ func (r *Rules) scanASCII(dst []byte, text string) (key []byte, classes uint) {
 func (r *Rules) Check(dst []byte, text string) (name string, key []byte, v *Violation) {
 	text = Trim(text)
 	key, classes := r.scanASCII(dst, text)
+	if !r.passes(classes, len(text)) || r.reserved.has(key[len(dst):]) {
+		return r.checkSlowly(dst, text, key, classes)
+	}
+	if classes&capital != 0 {
+		text = lowerASCII(text)
+	}
+	return text, key, nil
+}
+
+// CheckKey is Check without the name, so that it allocates nothing for valid ASCII in any letter case.
+func (r *Rules) CheckKey(dst []byte, text string) (key []byte, v *Violation) {
+	text = Trim(text)
+	key, classes := r.scanASCII(dst, text)
+	if !r.passes(classes, len(text)) || r.reserved.has(key[len(dst):]) {
+		_, key, v = r.checkSlowly(dst, text, key, classes)
+	}
+	return key, v
+}
+
+func (r *Rules) passes(classes uint, length int) bool {
+	return classes&(needsGeneralPath|refused|badSeparator) == 0 && r.minLength <= length && length <= r.maxLength
+}
+
+// checkSlowly takes over when the scan has found text that is not ASCII, or some fault that needs naming.
+func (r *Rules) checkSlowly(dst []byte, text string, key []byte, classes uint) (string, []byte, *Violation) {
 	if classes&needsGeneralPath != 0 {
 		return r.checkGeneral(dst, text)
 	}
-	name = text
-	if classes&capital != 0 {
-		name = strings.ToLower(text)
-	}
-	if classes&(refused|badSeparator) != 0 || len(text) < r.minLength || len(text) > r.maxLength {
-		return name, key, r.violation(name, text)
-	}
-	if r.reserved.has(key[len(dst):]) {
+	name := strings.ToLower(text)
+	if r.passes(classes, len(text)) {
 		return name, key, reservedName()
 	}
-	return name, key, nil
+	return name, key, r.violation(name, text)
+}
+
+// lowerASCII is strings.ToLower without a branch on each letter, which halves its time.
+func lowerASCII(text string) string {
+	b := make([]byte, len(text))
+	for i := range b {
+		c := text[i]
+		b[i] = c | (c+0x80-'A')&^(c+0x7F-'Z')&0x80>>2
+	}
+	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
 // checkGeneral is Check for any trimmed text.
@@ -154,11 +184,14 @@ func (r *Rules) misplacedSeparator(name string) *Violation {
 
 // hasStrayMark finds marks that would hide or smear: on no letter, twice in a row, or too many.
 func hasStrayMark(name string) bool {
+	if !strings.ContainsFunc(name, func(c rune) bool { return charOf(c).mark }) {
+		return false
+	}
 	var previous rune
 	onLetter, marks := false, 0
 	for _, c := range decompose(name) {
 		switch {
-		case unicode.IsMark(c):
+		case charOf(c).mark:
 			if unicode.Is(unicode.Mn, c) {
 				marks++
 			}

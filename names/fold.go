@@ -36,7 +36,17 @@ func Trim(text string) string {
 
 func isGraphicASCII(c byte) bool { return c-'!' <= '~'-'!' }
 
-func isKnown(c rune) bool { return c < 0x378 || unicode.Is(assigned, c) }
+// isKnown leaves out U+FFFD, which stands for invalid bytes, and private use, which has nothing to fold.
+func isKnown(c rune) bool {
+	return unicode.Is(assigned, c) && c != utf8.RuneError && !unicode.Is(unicode.Co, c)
+}
+
+func toLower(c rune) rune {
+	if small := unicode.ToLower(c); isKnown(small) {
+		return small
+	}
+	return c
+}
 
 // storedForm is the name for trimmed text. It has the text's key, even at the edge of maxText.
 func storedForm(text string) string {
@@ -62,7 +72,11 @@ var typedApostrophe = regexp.MustCompile("([бвгґджзклмнпрстфхц
 // fold maps full-width forms and letter case, and composes (NFC). Folding twice changes nothing more.
 func fold(text string) string {
 	return mapKnown(text, func(s string) string {
-		return norm.NFC.String(lower(norm.NFD.String(foldWidth(s))))
+		s = norm.NFC.String(foldWidth(s))
+		if lowered := lower(s); lowered != s {
+			return norm.NFC.String(lowered)
+		}
+		return s
 	})
 }
 
@@ -70,13 +84,12 @@ func fold(text string) string {
 func mapKnown(text string, f func(string) string) string {
 	var out []byte
 	start := 0
-	for i := 0; i < len(text); {
-		c, size := utf8.DecodeRuneInString(text[i:])
-		if !isKnown(c) || c == utf8.RuneError {
+	for i, c := range text {
+		if !charOf(c).known {
+			_, size := utf8.DecodeRuneInString(text[i:])
 			out = append(append(out, f(text[start:i])...), text[i:i+size]...)
 			start = i + size
 		}
-		i += size
 	}
 	if start == 0 {
 		return f(text)
@@ -92,7 +105,7 @@ func foldWidth(s string) string {
 	return width.Fold.String(s)
 }
 
-// lower lowers decomposed text. The dot of Turkish İ goes, since i has its own, and Σ ends a word as ς.
+// lower lowers known text. The dot of Turkish İ goes, since i has its own, and Σ ends a word as ς.
 func lower(s string) string {
 	out := make([]byte, 0, 128)
 	var previous rune
@@ -102,8 +115,8 @@ func lower(s string) string {
 		}
 		if c == 'Σ' && endsGreekWord(previous, s[i+len("Σ"):]) {
 			c = 'ς'
-		} else if small := unicode.ToLower(c); small != c && isKnown(small) {
-			c = small
+		} else {
+			c = charOf(c).lower
 		}
 		out = utf8.AppendRune(out, c)
 		previous = c

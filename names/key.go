@@ -81,59 +81,46 @@ func (k keyer) appendFoldedKey(dst []byte, name string) []byte {
 	return hex.AppendEncode(append(dst, hashedPrefix...), sum[:])
 }
 
-// reduce replaces and folds until nothing changes, since a replacement may be a capital, have a
-// lookalike of its own, or bring a letter and a mark together. The result may be empty.
+// reduce turns a folded name into its key, which may be empty.
 func (k keyer) reduce(name string) string {
-	const maxRounds = 8 // the table's longest chain is shorter; the bound is against a cycle in a later one
-	for range maxRounds {
-		next := mapKnown(name, k.replace)
-		if next == name {
-			break
-		}
-		name = fold(next)
+	reduced := mapKnown(name, k.replace)
+	if reduced == name {
+		return name
 	}
-	return name
+	return fold(reduced) // a replacement may have brought a letter and a mark together
 }
 
-// replace makes one round of replacements, and returns s itself if there are none.
 func (k keyer) replace(s string) string {
 	out := make([]byte, 0, 128)
-	changed := false
-	source := s
-	if k.lookalikes == unicodeLookalikes {
-		source = decompose(s)
-	}
-	for _, c := range source {
-		if with, ok := k.replacement(c); ok {
-			out = append(out, with...)
-			changed = true
+	for _, c := range s {
+		if info := charOf(c); k.lookalikes == unicodeLookalikes && info.replaced {
+			out = append(out, info.skeleton...)
 		} else {
-			out = utf8.AppendRune(out, c)
+			out = utf8.AppendRune(out, variantOf(c, k.lookalikes))
 		}
 	}
-	if !changed {
+	if k.ignored != "" {
+		out = slices.DeleteFunc(out, func(c byte) bool { return strings.IndexByte(k.ignored, c) >= 0 })
+	}
+	if string(out) == s {
 		return s
 	}
 	return string(out)
 }
 
-// replacement gives what stands for a folded character in a key, if not the character itself.
-func (k keyer) replacement(c rune) (string, bool) {
+// variantOf makes the few replacements that need no table.
+func variantOf(c rune, level lookalikeLevel) rune {
 	switch {
-	case c == '0':
-		return "o", k.lookalikes >= digitLookalikes
-	case c == '1':
-		return "l", k.lookalikes >= digitLookalikes
-	case c < utf8.RuneSelf:
-		return "", strings.IndexByte(k.ignored, byte(c)) >= 0
+	case c == '0' && level >= digitLookalikes:
+		return 'o'
+	case c == '1' && level >= digitLookalikes:
+		return 'l'
 	case c == 'ς':
-		return "σ", true
+		return 'σ'
 	case c == apostropheLetter:
-		return "'", true
-	case k.lookalikes == unicodeLookalikes:
-		return lookalike(c)
+		return '\''
 	}
-	return "", false
+	return c
 }
 
 // Rekey gives the best key under r for a name of which only its key under old is left.

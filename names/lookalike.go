@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"go.mau.fi/util/confusable"
 	"golang.org/x/text/unicode/norm"
@@ -46,12 +47,46 @@ func (s spans) has(c rune) bool {
 
 func decompose(s string) string { return norm.NFD.String(s) }
 
-// lookalike gives what stands for a decomposed character beyond ASCII, by the confusables of UTS #39.
+// skeleton gives what stands for c in a key. It replaces until nothing changes, since a replacement may
+// be a capital, or have a lookalike of its own.
+func skeleton(c rune) (with string, replaced bool) {
+	const maxRounds = 8 // the table's longest chain is shorter; the bound is against a cycle in a later one
+	with = string(c)
+	for range maxRounds {
+		var b strings.Builder
+		for _, c := range with {
+			b.WriteString(skeletonStep(c))
+		}
+		next := b.String()
+		if next == with {
+			break
+		}
+		with = next
+	}
+	return with, with != decompose(string(c))
+}
+
+func skeletonStep(c rune) string {
+	s := string(c)
+	if !isKnown(c) {
+		return s
+	}
+	if simpler := decompose(foldWidth(string(variantOf(toLower(c), unicodeLookalikes)))); simpler != s {
+		return simpler
+	}
+	if with, ok := lookalike(c); ok {
+		return with
+	}
+	return s
+}
+
+// lookalike gives what stands for a decomposed character, by the confusables of UTS #39.
+// ASCII is left to variantOf, so that it has the same keys as without this table.
 func lookalike(c rune) (string, bool) {
 	if invisible.has(c) {
 		return "", true
 	}
-	if distinct.has(c) {
+	if c < utf8.RuneSelf || distinct.has(c) {
 		return "", false
 	}
 	// The table spells m as rn, which would merge amie with arnie; here letters like m stay with m.

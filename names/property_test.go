@@ -63,6 +63,8 @@ func checkProperties(t *testing.T, r *Rules, text string) {
 	}
 	otherName, otherKey, other := r.checkGeneral([]byte(prefix), strings.TrimSpace(text))
 	same("the general path", otherName, otherKey, other)
+	otherKey, other = r.CheckKey([]byte(prefix), text)
+	same("CheckKey", name, otherKey, other)
 	otherName, otherKey, other = r.Check([]byte(prefix), name)
 	same("its stored form", otherName, otherKey, other)
 }
@@ -162,8 +164,9 @@ func TestCheckAllocations(t *testing.T) {
 		for text, want := range map[string]float64{" jane.r0e42 ": 0, "Jane.Roe": 1} {
 			got := testing.AllocsPerRun(10, func() {
 				var buffer [64]byte
-				r.Check(buffer[:0], text)
+				_, _, _ = r.Check(buffer[:0], text)
 				r.AppendKey(buffer[:0], text)
+				_, _ = r.CheckKey(buffer[:0], text)
 			})
 			if got != want {
 				t.Errorf("%s: %q allocates %v times, want %v", preset, text, got, want)

@@ -89,7 +89,7 @@ var mixtures = [][]string{
 func mixesScripts(name string) bool {
 	used := make([][]string, 0, 32)
 	for _, c := range name {
-		if scripts := scriptsOf(c); scripts != nil && (len(used) == 0 || &scripts[0] != &used[len(used)-1][0]) {
+		if scripts := charOf(c).scripts; scripts != nil && (len(used) == 0 || &scripts[0] != &used[len(used)-1][0]) {
 			used = append(used, scripts)
 		}
 	}
@@ -98,7 +98,7 @@ func mixesScripts(name string) bool {
 	}
 	covers := func(set []string) bool {
 		for _, scripts := range used {
-			if !slices.ContainsFunc(scripts, func(script string) bool { return slices.Contains(set, script) }) {
+			if !overlap(scripts, set) {
 				return false
 			}
 		}
@@ -112,11 +112,15 @@ func mixesScripts(name string) bool {
 	return !slices.ContainsFunc(mixtures, covers)
 }
 
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(script string) bool { return slices.Contains(b, script) })
+}
+
 // mixesDigits reports whether name has digits of two systems, such as 8 and the Bengali four that looks like it.
 func mixesDigits(name string) bool {
 	var system rune
 	for _, c := range name {
-		if !unicode.IsDigit(c) {
+		if !charOf(c).digit {
 			continue
 		}
 		// The ten digits of a system share all but their last four bits.
