@@ -41,6 +41,7 @@ type batch struct {
 	entries []entry
 	scratch []entry
 	out     []byte
+	touched byte // keeps the compiler from dropping the loads of touch
 }
 
 // grow doubles, where append would add a quarter and copy a large batch five times over.

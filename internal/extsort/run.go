@@ -11,6 +11,7 @@ const (
 	headerBytes = 4
 	maxRecord   = headerBytes + 2*MaxLen
 	writeBytes  = 256 << 10
+	touchAhead  = 128
 )
 
 var errShortRun = errors.New("the file has lost its end")
@@ -23,6 +24,9 @@ func (b *batch) writeRun(w io.Writer) error {
 	}
 	out := b.out
 	for i, e := range b.entries {
+		if i%touchAhead == 0 {
+			b.touch(b.entries[i:min(i+touchAhead, len(b.entries))])
+		}
 		out = binary.LittleEndian.AppendUint32(out, uint32(e.keyLen)|uint32(e.payloadLen)<<16)
 		out = append(out, b.record(e)...)
 		if len(out) >= writeBytes || i == len(b.entries)-1 {
@@ -33,6 +37,15 @@ func (b *batch) writeRun(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// touch loads both ends of some records in a loop so short that their cache misses overlap.
+func (b *batch) touch(entries []entry) {
+	arena, sum := b.arena[:len(b.arena)+1], b.touched
+	for _, e := range entries {
+		sum += arena[e.offset] + arena[e.offset+uint32(e.keyLen)+uint32(e.payloadLen)]
+	}
+	b.touched = sum
 }
 
 // runReader steps through one run.
