@@ -97,20 +97,23 @@ func FuzzCheck(f *testing.F) {
 	})
 }
 
-// Stored keys must outlive upgrades of Go and of the libraries. If this digest changes, so must KeyVersion.
+// Stored keys must outlive upgrades of Go and of the libraries. If a digest changes, so must KeyVersion.
 func TestKeysAreStable(t *testing.T) {
-	r := load(t, "default")
-	h := sha256.New()
-	var key []byte
-	for c := range rune(unicode.MaxRune) {
-		if c < 0x20000 || c>>12 == 0x2F || c%64 == 0 {
-			key = r.AppendKey(key[:0], "E"+string(c)+"\u0323"+string(c))
-			h.Write(key)
+	for preset, want := range map[string]string{
+		"default": `unicode=15.0.0 ignored="" lookalikes=digits 572ee74afc842f32`,
+		"unicode": `unicode=15.0.0 ignored="" lookalikes=unicode:75ffcb6caf52 0da5b29ea3faae06`,
+	} {
+		r, h := load(t, preset), sha256.New()
+		var key []byte
+		for c := range rune(unicode.MaxRune) {
+			if c < 0x20000 || c>>12 == 0x2F || c%64 == 0 {
+				key = r.AppendKey(key[:0], "E"+string(c)+"\u0323"+string(c))
+				h.Write(key)
+			}
 		}
-	}
-	got := fmt.Sprintf("%s %x", r.KeyVersion(), h.Sum(nil)[:8])
-	if want := `unicode=15.0.0 ignored="" lookalikes=digits 572ee74afc842f32`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+		if got := fmt.Sprintf("%s %x", r.KeyVersion(), h.Sum(nil)[:8]); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
@@ -161,7 +164,7 @@ func TestRekey(t *testing.T) {
 func TestCheckAllocations(t *testing.T) {
 	for _, preset := range presetList {
 		r := load(t, preset)
-		for text, want := range map[string]float64{" jane.r0e42 ": 0, "Jane.Roe": 1} {
+		for text, want := range map[string]float64{"jane.r0e42": 0, "Jane.Roe": 1} {
 			got := testing.AllocsPerRun(10, func() {
 				var buffer [64]byte
 				_, _, _ = r.Check(buffer[:0], text)

@@ -136,7 +136,7 @@ func decode(text []byte, s *settings) error {
 		name, _, _ := strings.Cut(string(source[min(line, len(source))-1]), "=")
 		name = strings.TrimSpace(name)
 		if example, ok := examples[name]; ok {
-			return fmt.Errorf("line %d: %s is written once, like %s = %s (%w)", line, name, name, example, err)
+			return fmt.Errorf("line %d: give %s once, in the form %s = %s", line, name, name, example)
 		}
 		return fmt.Errorf("line %d: %w", line, err)
 	}

@@ -91,7 +91,7 @@ func TestLoadFilesAsSaved(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nmin_lenght = 3":                       `line 2: unknown setting "min_lenght"`,
+		"\nshortest = 3":                         `line 2: unknown setting "shortest"`,
 		"[rules]\nmin_length = 3":                `unknown setting "rules"`,
 		"min_length = '3'":                       "min_length = 3",
 		"cooldown = 30":                          `cooldown = "30d"`,

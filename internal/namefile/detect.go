@@ -1,6 +1,7 @@
 package namefile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,11 +34,11 @@ func detect(in *input, o Options, extension string) (rowSource, error) {
 	var rows rowSource
 	var layoutErr error
 	switch {
-	case o.Format == FormatList && (o.Column != "" || o.OwnerColumn != "" && o.OwnerColumn != NoOwner):
+	case o.Format == FormatList && (o.Column != "" || o.givesOwner()):
 		return nil, errors.New("a list has no columns; drop --format list, or --column and --owner-column")
 	case o.Format == FormatList:
 		return list{in}, nil
-	case o.Format == FormatJSONL, o.Format == "" && isJSON(first, extension):
+	case o.Format == FormatJSONL, o.Format == "" && (isJSON(first, extension) || mostLines(in, isJSONObject)):
 		rows, layoutErr = newJSONLines(in, o)
 	default:
 		rows, layoutErr = detectTable(in, o, o.Format != "" || extension == ".csv" || extension == ".tsv")
@@ -59,6 +60,26 @@ func isJSON(first, extension string) bool {
 	return rest == "" || rest[0] == '"' || first == "{}" || first == "[]"
 }
 
+func isJSONObject(line string) bool { return line[0] == '{' && json.Valid([]byte(line)) }
+
+func isQuoted(line string) bool { return len(line) > 1 && line[0] == '"' && line[len(line)-1] == '"' }
+
+// mostLines reports whether at least half of the first lines are of a kind, so that neither a title nor
+// one odd name decides.
+func mostLines(in *input, is func(line string) bool) bool {
+	s, lines, hits := in.sample(), 0, 0
+	for ; lines < sampleRows; lines++ {
+		_, text, err := s.nextLine()
+		if err != nil {
+			break
+		}
+		if is(text) {
+			hits++
+		}
+	}
+	return hits > 1 && 2*hits >= lines || hits > 0 && hits == lines
+}
+
 // sampleRow is a row that is not empty.
 type sampleRow struct {
 	line       int64
@@ -72,15 +93,17 @@ type reading struct {
 	delimiter byte
 	rows      []sampleRow
 	cut       int // how many rows the delimiter cuts
+	tooWide   bool
 }
 
 func read(in *input, delimiter byte) reading {
-	r, s := reading{delimiter: delimiter}, splitter{in: in.sample(), delimiter: delimiter}
+	r, s := reading{delimiter: delimiter}, splitter{in: in.sample(), delimiter: delimiter, lenient: true}
 	afterBlank := false
 	for len(r.rows) < sampleRows {
 		line, err := s.split()
 		if err != nil {
-			break // if this reading is chosen, the fault is reported in its turn
+			r.tooWide = !errors.Is(err, io.EOF)
+			break
 		}
 		row := sampleRow{line: line, afterBlank: afterBlank}
 		for _, cell := range s.cells {
@@ -106,7 +129,7 @@ func (r reading) isTable() bool { return r.cut > 0 && 2*r.cut >= len(r.rows) }
 func (r reading) header(column string) int {
 	best, fullest := -1, 0
 	for i, row := range r.rows {
-		standsApart := row.afterBlank && i <= maxTitleRows
+		standsApart := row.afterBlank && i <= maxTitleRows && !slices.ContainsFunc(row.cells, isNumber)
 		if (row.filled > fullest || standsApart) && (best < 0 || row.filled > r.rows[best].filled) &&
 			nameRole.matches(row.cells, column) != nil {
 			best = i
@@ -118,6 +141,8 @@ func (r reading) header(column string) int {
 
 const maxTitleRows = 10
 
+func isNumber(cell string) bool { return cell != "" && strings.Trim(cell, "0123456789") == "" }
+
 // detectTable tells a table from a list. declared says that the extension or --format calls it a table.
 func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 	delimiters := ",;\t|"
@@ -128,6 +153,9 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 	at := -1
 	for _, delimiter := range []byte(delimiters) {
 		r := read(in, delimiter)
+		if r.tooWide && len(r.rows) == 0 {
+			return nil, fmt.Errorf("the first row has more than %d columns", maxColumns)
+		}
 		if i := r.header(o.Column); i >= 0 && r.rows[i].filled > 1 && (at < 0 || r.rows[i].filled > headed.rows[at].filled) {
 			headed, at = r, i
 		}
@@ -135,14 +163,14 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 			mostCut = r
 		}
 	}
+	if _, numbered := columnNumber(o.Column); numbered && len(mostCut.rows) > 0 {
+		return numberedTable(in, o, mostCut)
+	}
 	// Within a list, one odd line such as "user,1" is a name.
 	if at >= 0 && (declared || at == 0 || at+1 < len(headed.rows) && len(headed.rows[at+1].cells) > 1 || headed.isTable()) {
 		return headedTable(in, o, headed, at)
 	}
 	r := mostCut
-	if _, numbered := columnNumber(o.Column); numbered && len(r.rows) > 0 {
-		return numberedTable(in, o, r)
-	}
 	wide := 0
 	for _, row := range r.rows {
 		wide += min(row.filled-1, 1)
@@ -180,7 +208,7 @@ func numberedTable(in *input, o Options, r reading) (rowSource, error) {
 	first := r.rows[0]
 	t := &table{splitter: splitter{in: in, delimiter: r.delimiter}, owner: -1, minCells: len(first.cells), maxCells: len(first.cells)}
 	t.name, _ = columnNumber(o.Column)
-	if o.OwnerColumn != "" && o.OwnerColumn != NoOwner {
+	if o.givesOwner() {
 		var ok bool
 		if t.owner, ok = columnNumber(o.OwnerColumn); !ok {
 			return nil, errors.New("--column is a number, for a table without a header, so --owner-column must be one too")
@@ -200,9 +228,15 @@ func isLabel(text string) bool {
 	return nameRole.matches(labels, "") != nil || ownerRole.matches(labels, "") != nil || slices.Contains(otherLabels, plain(text))
 }
 
+// isSurelyLabel leaves out the labels that are also common names, such as nick: to take one for the
+// header would lose the names above it.
+func isSurelyLabel(text string) bool {
+	return slices.Contains(nameRole.usual[0], plain(text)) || plain(text) == "name"
+}
+
 // oneColumn settles the hard case: here a header looks like any name, and a name may look like a header.
 func oneColumn(in *input, o Options, r reading, declared bool) (rowSource, error) {
-	if len(r.rows) == 0 && (declared || allQuoted(in)) {
+	if len(r.rows) == 0 { // only empty cells so far
 		return &table{splitter: splitter{in: in, delimiter: r.delimiter}, owner: -1, minCells: 1, maxCells: 1}, nil
 	}
 	titled := true // every row so far reads like a title
@@ -210,25 +244,21 @@ func oneColumn(in *input, o Options, r reading, declared bool) (rowSource, error
 		text := strings.Join(row.cells, "")
 		titled = titled || row.afterBlank && i <= 2
 		switch hasNames := nameRole.matches(row.cells, o.Column) != nil; {
-		case hasNames && row.filled == 1 && (o.Column != "" || declared && titled):
+		case hasNames && row.filled == 1 && (o.Column != "" || declared && titled && (i == 0 || isSurelyLabel(text))):
 			return headedTable(in, o, r, i)
-		case o.Column == "" && (hasNames && (titled || declared && i == 1) || declared && i == 0 && isLabel(text)):
+		case o.Column == "" && (hasNames && (titled || declared && i == 1) || i == 0 && isLabel(text)):
 			return nil, fmt.Errorf("line %d: is %q a header or a name? Give --column %[2]q if a header, or --format list if a name", row.line, text)
 		case i == 0 && isSpacedHeader(text):
 			return nil, fmt.Errorf("line %d looks like the header of columns that are lined up with spaces; save the table as CSV, or give --format list if each line is one name", row.line)
 		}
 		titled = titled && (row.filled > 1 || strings.ContainsAny(text, " :#="))
 	}
-	if o.Column != "" || o.OwnerColumn != "" && o.OwnerColumn != NoOwner {
-		var labels []string
-		if len(r.rows) > 0 {
-			labels = r.rows[0].cells
-		}
-		if _, _, err := findColumns(labels, o); err != nil {
+	if o.Column != "" || o.givesOwner() {
+		if _, _, err := findColumns(r.rows[0].cells, o); err != nil {
 			return nil, err
 		}
 	}
-	if !declared && !r.isTable() && !allQuoted(in) {
+	if !declared && !r.isTable() && !mostLines(in, isQuoted) {
 		return list{in}, nil
 	}
 	column := slices.IndexFunc(r.rows[0].cells, func(cell string) bool { return cell != "" })
@@ -238,19 +268,4 @@ func oneColumn(in *input, o Options, r reading, declared bool) (rowSource, error
 func isSpacedHeader(text string) bool {
 	words := strings.Fields(text)
 	return len(words) > 1 && nameRole.matches(words, "") != nil && ownerRole.matches(words, "") != nil
-}
-
-// allQuoted tells one column of CSV from a list in which some name has quotes of its own.
-func allQuoted(in *input) bool {
-	s := in.sample()
-	for i := range sampleRows {
-		_, text, err := s.nextLine()
-		if err != nil {
-			return i > 0
-		}
-		if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
-			return false
-		}
-	}
-	return true
 }

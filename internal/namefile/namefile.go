@@ -20,7 +20,7 @@ const (
 	// MaxRow is the longest row, in bytes, with all its other columns. A longer one is an error.
 	MaxRow = 16 << 20
 
-	// NoOwner, as Options.OwnerColumn, says that no column holds owners.
+	// NoOwner is the Options.OwnerColumn which says that no column holds owners.
 	NoOwner = "none"
 )
 
@@ -40,6 +40,8 @@ type Options struct {
 	OwnerColumn string // likewise, or NoOwner
 	Encoding    string // such as windows-1252; a byte-order mark overrides it
 }
+
+func (o Options) givesOwner() bool { return o.OwnerColumn != "" && o.OwnerColumn != NoOwner }
 
 // Row is one row of data. Its strings share a block of the input: clone those that are kept for long.
 type Row struct {

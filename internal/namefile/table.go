@@ -22,6 +22,7 @@ var (
 type splitter struct {
 	in        *input
 	delimiter byte
+	lenient   bool // a stray quote is only a character
 	cells     []string
 }
 
@@ -43,12 +44,13 @@ func (s *splitter) split() (line int64, err error) {
 		cell, quoted := "", text[end] == '"'
 		if quoted {
 			cell, end, err = s.quotedCell(end)
-			// Many programs write tabs without quoting, so there a stray quote is only a character.
-			if s.delimiter == '\t' && (errors.Is(err, errOpenQuote) || errors.Is(err, errAfterQuote)) {
+			switch misquoted := errors.Is(err, errOpenQuote) || errors.Is(err, errAfterQuote); {
+			case misquoted && (s.lenient || s.delimiter == '\t'):
+				// Many programs write tabs without quoting, so there a stray quote is only a character.
 				quoted, end = false, at
-			} else if errors.Is(err, errOpenQuote) || errors.Is(err, errAfterQuote) {
+			case misquoted:
 				return line, fmt.Errorf("line %d: %w", line, err)
-			} else if err != nil {
+			case err != nil:
 				return line, err
 			}
 			text = in.text
@@ -140,8 +142,7 @@ func (t *table) next() (line int64, name, owner string, e *Export, err error) {
 			if width(cells) == 0 {
 				continue
 			}
-			return line, "", "", nil, fmt.Errorf("line %d has %s where the table has %d; a cell that holds %q must be in quotes",
-				line, countCells(len(cells)), t.maxCells, t.delimiter)
+			return line, "", "", nil, t.misfit(line)
 		}
 		name = cellText(cells[t.name])
 		if name == "" && width(cells) == 0 {
@@ -160,6 +161,14 @@ func (t *table) next() (line int64, name, owner string, e *Export, err error) {
 		}
 		return line, name, owner, nil, nil
 	}
+}
+
+func (t *table) misfit(line int64) error {
+	advice := "mend or remove the row"
+	if len(t.cells) > t.maxCells {
+		advice = fmt.Sprintf("a cell that holds %q must be in quotes", t.delimiter)
+	}
+	return fmt.Errorf("line %d has %s where the table has %d; %s", line, countCells(len(t.cells)), t.maxCells, advice)
 }
 
 func countCells(n int) string {
