@@ -3,87 +3,90 @@ package bloom
 const (
 	// chunkKeys are hashed and prefetched together: enough to keep the memory
 	// system busy, and few enough for their lines to stay in the first cache.
+	// It is a power of two.
 	chunkKeys = 64
 
 	// A table of up to cachedLines stays in a near cache, and is not prefetched.
 	cachedLines = 512 << 10 / lineBytes
 )
 
-// A pipeline hands out a batch's hashes a chunk at a time. It stays one chunk
-// ahead, so that the next one's lines load while the caller works on this one.
+// A pipeline hands out a batch's hashes a chunk at a time. It hashes one chunk
+// ahead, so that the next one's lines can load while a kernel works on this one.
 type pipeline struct {
+	hasher hasher
 	keys   batch
-	hashed int // keys hashed so far
-	side   int // the buffer that holds ahead
-	ahead  int // hashes not yet handed out
-	buffer [2][chunkKeys]uint64
+	offset int // of the present chunk in keys
+	hashes [2 * chunkKeys]uint64
 }
 
-// next returns the following hashes, or none at the end.
-func (p *pipeline) next(t *table) []uint64 {
-	if p.hashed == 0 {
-		p.fill(t)
+func (p *pipeline) start(h hasher, keys batch) {
+	p.hasher, p.keys, p.offset = h, keys, -chunkKeys
+	if keys.count > 0 {
+		h.sumAll(keys, 0, p.at(0))
 	}
-	chunk := p.buffer[p.side][:p.ahead]
-	p.fill(t)
-	return chunk
 }
 
-func (p *pipeline) fill(t *table) {
-	p.side ^= 1
-	p.ahead = min(chunkKeys, p.keys.count-p.hashed)
-	if p.ahead == 0 {
-		return
+// next moves to the following chunk, and reports whether there is one.
+func (p *pipeline) next() bool {
+	p.offset += chunkKeys
+	if from := p.offset + chunkKeys; from < p.keys.count {
+		p.hasher.sumAll(p.keys, from, p.at(from))
 	}
-	chunk := p.buffer[p.side][:p.ahead]
-	t.hasher.sumAll(p.keys, p.hashed, chunk)
-	p.hashed += p.ahead
-	if t.lines > cachedLines {
-		prefetch(t, chunk)
+	return p.offset < p.keys.count
+}
+
+// at returns the room for the hashes of the chunk that starts at offset.
+func (p *pipeline) at(offset int) []uint64 {
+	return p.hashes[offset&chunkKeys:][:min(chunkKeys, p.keys.count-offset)]
+}
+
+func (p *pipeline) chunk() []uint64 { return p.at(p.offset) }
+
+// ahead returns the hashes whose lines in t are worth prefetching now.
+func (p *pipeline) ahead(t *table) []uint64 {
+	switch {
+	case t.lines <= cachedLines:
+		return nil
+	case p.offset+chunkKeys < p.keys.count:
+		return p.at(p.offset + chunkKeys)
+	default:
+		// The processor itself looks some 16 keys ahead.
+		return p.chunk()[max(len(p.chunk())/2, min(len(p.chunk()), 16)):]
 	}
 }
 
 func (t *table) hasAll(keys batch, out []bool) {
 	checkOut(keys.count, len(out))
 	var p pipeline
-	p.keys = keys
-	for done := 0; done < keys.count; {
-		chunk := p.next(t)
-		hasHashes(t, chunk, out[done:])
-		done += len(chunk)
+	for p.start(t.hasher, keys); p.next(); {
+		hasHashes(t, p.chunk(), p.ahead(t), out[p.offset:])
 	}
 }
 
 func (t *table) setAll(keys batch) {
 	var p pipeline
-	p.keys = keys
-	for done := 0; done < keys.count; {
-		chunk := p.next(t)
-		setHashes(t, chunk)
-		done += len(chunk)
+	for p.start(t.hasher, keys); p.next(); {
+		setHashes(t, p.chunk(), p.ahead(t))
 	}
 }
 
-// setAllShared tests first: a write takes the line from every other core.
+// setShared tests first: a write takes the line from every other core.
+func (t *table) setShared(hash uint64) {
+	if !hasHash(t, hash) {
+		setHashAtomic(t, hash)
+	}
+}
+
 func (t *table) setAllShared(keys batch) {
 	var p pipeline
 	var present [chunkKeys]bool
-	p.keys = keys
-	for done := 0; done < keys.count; {
-		chunk := p.next(t)
-		hasHashes(t, chunk, present[:])
-		for i, hash := range chunk {
+	for p.start(t.hasher, keys); p.next(); {
+		hasHashes(t, p.chunk(), p.ahead(t), present[:])
+		for i, hash := range p.chunk() {
 			if !present[i] {
 				setHashAtomic(t, hash)
 			}
 		}
-		done += len(chunk)
-	}
-}
-
-func (t *table) setShared(key string) {
-	if hash := t.hasher.sum(key); !hasHash(t, hash) {
-		setHashAtomic(t, hash)
 	}
 }
 

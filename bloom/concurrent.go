@@ -18,13 +18,13 @@ func NewConcurrent[K Key](capacity uint64, rate float64, opts ...Option) (*Concu
 }
 
 // Add records key.
-func (c *Concurrent[K]) Add(key K) { c.table.setShared(keyBytes(&key)) }
+func (c *Concurrent[K]) Add(key K) { c.table.setShared(hashKey(c.table.hasher, key)) }
 
 // AddAll is Add for each key, and faster. Others may see the keys in any order.
 func (c *Concurrent[K]) AddAll(keys []K) { c.table.setAllShared(batchOf(keys)) }
 
 // MayContain is false only if no Add of key had returned when it was called.
-func (c *Concurrent[K]) MayContain(key K) bool { return hasKey(&c.table, keyBytes(&key)) }
+func (c *Concurrent[K]) MayContain(key K) bool { return hasKey(&c.table, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.

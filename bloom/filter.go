@@ -18,13 +18,13 @@ func New[K Key](capacity uint64, rate float64, opts ...Option) (*Filter[K], erro
 }
 
 // Add records key.
-func (f *Filter[K]) Add(key K) { setKey(&f.table, keyBytes(&key)) }
+func (f *Filter[K]) Add(key K) { setKey(&f.table, key) }
 
 // AddAll is Add for each key, and several times faster.
 func (f *Filter[K]) AddAll(keys []K) { f.table.setAll(batchOf(keys)) }
 
 // MayContain is false only if key was never added.
-func (f *Filter[K]) MayContain(key K) bool { return hasKey(&f.table, keyBytes(&key)) }
+func (f *Filter[K]) MayContain(key K) bool { return hasKey(&f.table, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.

@@ -20,9 +20,6 @@ type hasher uint64
 
 func newHasher(seed uint64) hasher { return hasher(seed ^ mix(seed^secret0, secret1)) }
 
-// hashKey returns the seeded 64-bit hash of a key of any type.
-func hashKey[K Key](h hasher, key K) uint64 { return h.sum(keyBytes(&key)) }
-
 func (h hasher) sum(key string) uint64 {
 	state, n := uint64(h), len(key)
 	var a, b uint64

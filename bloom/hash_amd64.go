@@ -12,6 +12,7 @@ type shortKeyTables struct {
 	// idleBlock stands in for the first 16 bytes of a key that has no more than
 	// those: mixing it in multiplies the state by 1.
 	idleBlock [2]uint64
+	secrets   [4]uint64
 	// quarters has the offsets of the low and high halves of a, and then of b.
 	quarters [maxShortKey + 1][4]uint8
 	// shuffles turns a key, padded with zeros, into its first 16 bytes, a and b.
@@ -21,6 +22,7 @@ type shortKeyTables struct {
 var shortKeys = func() (t shortKeyTables) {
 	const zero = maxShortKey - 1 // the index of a byte of padding
 	t.idleBlock = [2]uint64{secret1 ^ 1, 0}
+	t.secrets = [4]uint64{secret0, secret1, secret2, secret3}
 	for n := range uint8(maxShortKey + 1) {
 		if step := n >> 3 << 2; n > 16 {
 			t.quarters[n] = [4]uint8{n - 16, n - 12, n - 8, n - 4}
@@ -41,11 +43,17 @@ var shortKeys = func() (t shortKeyTables) {
 	return t
 }()
 
+// hashKey returns the hash of a key of any type.
+func hashKey[K Key](h hasher, key K) uint64 {
+	return sumAt(h, unsafe.Pointer(&key), unsafe.Sizeof(key))
+}
+
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
 	switch first := keys.at(from); {
 	case keys.stride != 0 && active != portable:
-		sumStrings(h, first, keys.stride, hashes)
+		ahead := min(chunkKeys, keys.count-from-len(hashes))
+		sumStrings(h, first, keys.stride, hashes, uintptr(ahead)*keys.stride)
 	case active == avx512:
 		sumIntegers(h, first, hashes)
 	default:
@@ -54,7 +62,13 @@ func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
 }
 
 //go:noescape
-func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64)
+func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
+
+// sumStrings also prefetches, for each key, the one whose header is ahead bytes
+// further on, which must exist.
+//
+//go:noescape
+func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64, ahead uintptr)
 
 //go:noescape
 func sumIntegers(h hasher, first unsafe.Pointer, hashes []uint64)

@@ -1,12 +1,12 @@
 // hasher.sum for one key, in instructions that every amd64 has.
 //
-// After HASH_SETUP, HASH takes KEY, LEN and STATE, leaves the hash in AX, and
-// overwrites those three, A, B, REST and DX. HASH_RARE holds its other paths,
-// and goes after the function's RET.
+// After HASH_SETUP, HASH takes KEY, LEN and the hasher in STATE, and leaves the
+// hash in STATE. It overwrites KEY, LEN, A, B, REST, BX and DX. HASH_RARE holds
+// its other paths, and goes after the function's RET.
 
+#define STATE   AX
 #define KEY     SI
 #define LEN     CX
-#define STATE   BX
 #define SECRET1 R8
 #define TABLES  R9
 #define A       R10
@@ -17,14 +17,21 @@
 	MOVQ $const_secret1, SECRET1 \
 	LEAQ ·shortKeys(SB), TABLES
 
-// state = mix(read64(KEY+at) ^ secret, read64(KEY+at+8) ^ state), given the
-// secret in AX.
-#define ABSORB(at, state) \
-	XORQ at(KEY), AX        \
-	XORQ (at+8)(KEY), state \
-	MULQ state              \
-	XORQ DX, AX             \
-	MOVQ AX, state
+// STATE = mix(read64(KEY+at) ^ secret, read64(KEY+at+8) ^ STATE)
+#define ABSORB(at, secret) \
+	MOVQ at(KEY), DX        \
+	XORQ secret, DX         \
+	XORQ (at+8)(KEY), STATE \
+	MULQ DX                 \
+	XORQ DX, STATE
+
+// ABSORB for a state that is kept in another register.
+#define ABSORB_INTO(state, at, secret) \
+	MOVQ state, STATE  \
+	ABSORB(at, secret) \
+	MOVQ STATE, state
+
+#define SECRET(i) (shortKeyTables_secrets+8*i)(TABLES)
 
 #define QUARTER(i, to) \
 	MOVBLZX (shortKeyTables_quarters+i)(TABLES)(LEN*4), to \
@@ -33,32 +40,29 @@
 // From 4 to 32 bytes, no branch depends on the length, and no byte outside the
 // key is read.
 #define HASH \
-	LEAQ    -4(LEN), AX                  \
-	CMPQ    AX, $(const_maxShortKey-4)   \
-	JHI     rare                         \
-	QUARTER(0, AX)                       \
-	QUARTER(1, A)                        \
-	QUARTER(2, DX)                       \
-	MOVL    -4(KEY)(LEN*1), B            \
-	SHLQ    $32, A                       \
-	SHLQ    $32, B                       \
-	ORQ     AX, A                        \
-	ORQ     DX, B                        \
-	CMPQ    LEN, $16                     \
-	CMOVQLS TABLES, KEY /* idleBlock */  \
-	MOVQ    SECRET1, AX                  \
-	ABSORB(0, STATE)                     \
-finish:                                  \
-	XORQ    SECRET1, A                   \
-	XORQ    B, STATE                     \
-	MOVQ    $const_secret0, B            \
-	XORQ    LEN, B                       \
-	MOVQ    STATE, AX                    \
-	MULQ    A                            \
-	XORQ    B, AX                        \
-	XORQ    SECRET1, DX                  \
-	MULQ    DX                           \
-	XORQ    DX, AX
+	LEAQ    -4(LEN), DX                \
+	CMPQ    DX, $(const_maxShortKey-4) \
+	JHI     rare                       \
+	QUARTER(0, DX)                     \
+	QUARTER(1, A)                      \
+	QUARTER(2, REST)                   \
+	MOVL    -4(KEY)(LEN*1), B          \
+	SHLQ    $32, A                     \
+	SHLQ    $32, B                     \
+	ORQ     DX, A                      \
+	ORQ     REST, B                    \
+	CMPQ    LEN, $16                   \
+	CMOVQLS TABLES, KEY /* idleBlock */ \
+	ABSORB(0, SECRET1)                 \
+finish:                                \
+	XORQ    SECRET1, A                 \
+	XORQ    B, STATE                   \
+	MULQ    A                          \
+	XORQ    SECRET(0), LEN             \
+	XORQ    LEN, STATE                 \
+	XORQ    SECRET1, DX                \
+	MULQ    DX                         \
+	XORQ    DX, STATE
 
 #define HASH_RARE \
 rare:                                    \
@@ -69,30 +73,26 @@ rare:                                    \
 	JCS     blocks                       \
 	MOVQ    STATE, A                     \
 	MOVQ    STATE, B                     \
+	MOVQ    STATE, BX                    \
 stripe:                                  \
-	MOVQ    SECRET1, AX                  \
-	ABSORB(0, STATE)                     \
-	MOVQ    $const_secret2, AX           \
-	ABSORB(16, A)                        \
-	MOVQ    $const_secret3, AX           \
-	ABSORB(32, B)                        \
+	ABSORB_INTO(BX, 0, SECRET1)          \
+	ABSORB_INTO(A, 16, SECRET(2))        \
+	ABSORB_INTO(B, 32, SECRET(3))        \
 	ADDQ    $48, KEY                     \
 	SUBQ    $48, REST                    \
 	CMPQ    REST, $48                    \
 	JCC     stripe                       \
 	XORQ    A, STATE                     \
-	XORQ    B, STATE                     \
+	XORQ    BX, STATE                    \
 blocks:                                  \
 	MOVQ    -16(KEY)(REST*1), A          \
 	MOVQ    -8(KEY)(REST*1), B           \
 	CMPQ    REST, $16                    \
 	JLS     finish                       \
-	MOVQ    SECRET1, AX                  \
-	ABSORB(0, STATE)                     \
+	ABSORB(0, SECRET1)                   \
 	CMPQ    REST, $32                    \
 	JLS     finish                       \
-	MOVQ    SECRET1, AX                  \
-	ABSORB(16, STATE)                    \
+	ABSORB(16, SECRET1)                  \
 	JMP     finish                       \
 tiny:                                    \
 	XORL    A, A                         \
@@ -107,3 +107,23 @@ tiny:                                    \
 	SHLL    $8, A                        \
 	MOVB    -1(KEY)(LEN*1), A            \
 	JMP     finish
+
+// HASH for a function whose arguments key and size are a key's address and
+// size, as unsafe.Sizeof gives it.
+#define HASH_AT \
+	HASH_SETUP           \
+	MOVQ key+8(FP), B    \
+	CMPQ size+16(FP), $8 \
+	JEQ  integer         \
+	MOVQ (B), KEY        \
+	MOVQ 8(B), LEN       \
+	HASH
+
+#define HASH_AT_RARE \
+integer:           \
+	MOVQ (B), B    \
+	MOVQ B, A      \
+	ROLQ $32, A    \
+	MOVL $8, LEN   \
+	JMP  finish    \
+	HASH_RARE

@@ -11,6 +11,7 @@
 #define OUT    DI
 #define COUNT  R13
 #define HEADER R14
+#define AHEAD  R12 // shared with REST
 
 #define VA       Z16
 #define VB       Z17
@@ -92,9 +93,18 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 	MUL128(VA, VB)                      \
 	VPXORQ     VB, VA, VA
 
+// Starts to load a later key, and the header of one later still. The processor's
+// own prefetching falls behind once a large table's misses compete with it.
+#define FETCH_KEY \
+	MOVQ       (HEADER)(AHEAD*1), KEY \
+	PREFETCHT0 (KEY)
+
+#define FETCH_HEADERS(at) PREFETCHT0 (3*const_chunkKeys*24+at)(HEADER)
+
 // Loads the next key as four words: its first 16 bytes, a and b. The mask keeps
 // the load from touching, or faulting on, any byte past the key.
 #define LOAD_KEY(to) \
+	FETCH_KEY                                          \
 	MOVQ       (HEADER), KEY                                 \
 	MOVQ       8(HEADER), LEN                                \
 	ADDQ       BX, HEADER                                    \
@@ -116,8 +126,16 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 	VPERMT2Q  y, EVENS, even \
 	VPERMT2Q  y, ODDS, x
 
-// func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64)
-TEXT ·sumStrings(SB), NOSPLIT, $8-48
+// func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
+TEXT ·sumAt(SB), NOSPLIT, $0-32
+	MOVQ h+0(FP), STATE
+	HASH_AT
+	MOVQ STATE, ret+24(FP)
+	RET
+	HASH_AT_RARE
+
+// func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64, ahead uintptr)
+TEXT ·sumStrings(SB), NOSPLIT, $8-56
 	MOVQ first+8(FP), HEADER
 	MOVQ hashes_base+24(FP), OUT
 	MOVQ hashes_len+32(FP), COUNT
@@ -146,6 +164,10 @@ eight:
 	VPCMPUQ.BCST $6, limits<>+0(SB), VLEN, K2
 
 	MOVL $-1, DX
+	MOVQ ahead+48(FP), AHEAD
+	FETCH_HEADERS(0)
+	FETCH_HEADERS(64)
+	FETCH_HEADERS(128)
 	LOAD_PAIR(Y20, T0)
 	LOAD_PAIR(Y21, T1)
 	LOAD_PAIR(Y22, T2)
@@ -188,18 +210,24 @@ singly: // hashes the next AX keys one by one
 	MOVQ AX, stop-8(SP)
 
 one:
+	MOVQ ahead+48(FP), AHEAD
+	FETCH_KEY
+	FETCH_HEADERS(0)
 	MOVQ (HEADER), KEY
 	MOVQ 8(HEADER), LEN
 	ADDQ stride+16(FP), HEADER
 	MOVQ h+0(FP), STATE
 	HASH
-	MOVQ AX, (OUT)
+	MOVQ STATE, (OUT)
 	ADDQ $8, OUT
 	CMPQ OUT, stop-8(SP)
 	JNE  one
 	JMP  next
 
 done:
+	MOVQ ahead+48(FP), AHEAD
+	FETCH_KEY
+	FETCH_HEADERS(0)
 	RET
 	HASH_RARE
 
@@ -218,6 +246,7 @@ eight:
 	CMOVQLT     COUNT, LEN
 	BZHIL       LEN, DX, AX
 	KMOVW       AX, K1
+	PREFETCHT0  (3*const_chunkKeys*8)(KEY)
 	VMOVDQU64.Z (KEY), K1, VB
 	VPSHUFD     SWAP, VB, VA
 	VPXORQ      VSEED, VB, VB

@@ -2,11 +2,21 @@
 
 package bloom
 
+import "unsafe"
+
 // Only amd64 hashes in assembly.
 
-func hasKey(t *table, key string) bool { return hashThenTest(t, key) }
+// hashKey returns the hash of a key of any type.
+func hashKey[K Key](h hasher, key K) uint64 {
+	if isInteger[K]() {
+		return h.sumInteger(*(*uint64)(unsafe.Pointer(&key)))
+	}
+	return h.sum(*(*string)(unsafe.Pointer(&key)))
+}
 
-func setKey(t *table, key string) { hashThenSet(t, key) }
+func hasKey[K Key](t *table, key K) bool { return hasHash(t, hashKey(t.hasher, key)) }
+
+func setKey[K Key](t *table, key K) { setHash(t, hashKey(t.hasher, key)) }
 
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {

@@ -5,7 +5,7 @@ import (
 	"runtime"
 )
 
-// A kernel is one implementation of hashing, prefetching, setting and testing.
+// A kernel is one implementation of hashing, setting and testing.
 // All give the same bits. This file has the portable one, which defines them;
 // the kernel_*.go file of each architecture chooses among them.
 type kernel uint8
@@ -20,17 +20,15 @@ const (
 // active is the best kernel that this machine runs. Only tests change it.
 var active = supportedKernels()[0]
 
-func hashThenTest(t *table, key string) bool { return hasHash(t, t.hasher.sum(key)) }
+// The batch functions prefetch the lines of ahead, which Go cannot do.
 
-func hashThenSet(t *table, key string) { setHash(t, t.hasher.sum(key)) }
-
-func hasHashesPortable(t *table, hashes []uint64, out []bool) {
+func hasHashesPortable(t *table, hashes, _ []uint64, out []bool) {
 	for i, hash := range hashes {
 		out[i] = hasHashPortable(t, hash)
 	}
 }
 
-func setHashesPortable(t *table, hashes []uint64) {
+func setHashesPortable(t *table, hashes, _ []uint64) {
 	for _, hash := range hashes {
 		setHashPortable(t, hash)
 	}

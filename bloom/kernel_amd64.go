@@ -2,7 +2,11 @@
 
 package bloom
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // supportedKernels returns those that this machine runs, best first.
 func supportedKernels() []kernel {
@@ -17,11 +21,27 @@ func supportedKernels() []kernel {
 	}
 }
 
-// These hash the key too, and choose the kernel themselves, so that Add and
-// MayContain are inlined and cost one call.
+// A key goes to the assembly by its address and size, and the assembly tells an
+// integer from a string and chooses the kernel. That leaves Add and MayContain
+// so small that they are inlined, and the fewer instructions lie between two
+// lookups, the more of their cache misses overlap.
+
+func hasKey[K Key](t *table, key K) bool { return hasAt(t, unsafe.Pointer(&key), unsafe.Sizeof(key)) }
+
+func setKey[K Key](t *table, key K) { setAt(t, unsafe.Pointer(&key), unsafe.Sizeof(key)) }
 
 //go:noescape
-func hasKey(t *table, key string) bool
+func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 
 //go:noescape
-func setKey(t *table, key string)
+func setAt(t *table, key unsafe.Pointer, size uintptr)
+
+//nolint:unused // hasAt jumps here
+func hasAtPortable(t *table, key unsafe.Pointer, size uintptr) bool {
+	return hasHashPortable(t, sumAt(t.hasher, key, size))
+}
+
+//nolint:unused // setAt jumps here
+func setAtPortable(t *table, key unsafe.Pointer, size uintptr) {
+	setHashPortable(t, sumAt(t.hasher, key, size))
+}

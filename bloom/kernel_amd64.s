@@ -16,6 +16,8 @@
 #define COUNT   R10
 #define OUT     R11
 #define INDEX   R12
+#define AHEAD   R13
+#define AHEAD_COUNT R14
 
 // Where in the stirred hash each word's bit number starts.
 #define FIELD(i) DATA fields<>+(8*i)(SB)/8, $(const_firstField+const_fieldBits*i)
@@ -58,22 +60,32 @@ loop:                                                  \
 	DECQ  LEFT                                         \
 	JNE   loop
 
-// Runs visit for each of HASHES, of which there is at least one.
-#define EACH_HASH(loop, visit) \
-	XORL INDEX, INDEX           \
-loop:                           \
-	MOVQ (HASHES)(INDEX*8), AX  \
-	visit                       \
-	INCQ INDEX                  \
-	CMPQ INDEX, COUNT           \
+#define FETCH_LINE PREFETCHT0 (BASE)(DX*1)
+
+// Runs visit for each of HASHES, of which there is at least one, and prefetches
+// for each of AHEAD. The other three arguments are names for its labels.
+#define EACH_HASH(loop, fetch, fetched, visit) \
+	XORL INDEX, INDEX            \
+loop:                            \
+	CMPQ INDEX, AHEAD_COUNT      \
+	JCC  fetched                 \
+	MOVQ (AHEAD)(INDEX*8), AX    \
+	EACH_LINE(fetch, FETCH_LINE) \
+fetched:                         \
+	MOVQ (HASHES)(INDEX*8), AX   \
+	visit                        \
+	INCQ INDEX                   \
+	CMPQ INDEX, COUNT            \
 	JNE  loop
 
 #define BATCH_SETUP \
-	MOVQ  t+0(FP), TABLE            \
-	MOVQ  hashes_base+8(FP), HASHES \
-	MOVQ  hashes_len+16(FP), COUNT  \
-	TESTQ COUNT, COUNT              \
-	JEQ   done                      \
+	MOVQ  t+0(FP), TABLE                \
+	MOVQ  hashes_base+8(FP), HASHES     \
+	MOVQ  hashes_len+16(FP), COUNT      \
+	MOVQ  ahead_base+32(FP), AHEAD      \
+	MOVQ  ahead_len+40(FP), AHEAD_COUNT \
+	TESTQ COUNT, COUNT                  \
+	JEQ   done                          \
 	TABLE_SETUP
 
 // AVX-512: a register is a line, and a rotation needs no mask on its count.
@@ -183,27 +195,23 @@ use256:                         \
 usePortable:                    \
 	JMP twin(SB)
 
-#define HASH_KEY \
-	MOVQ t+0(FP), TABLE             \
-	MOVQ key_base+8(FP), KEY        \
-	MOVQ key_len+16(FP), LEN        \
-	MOVQ table_hasher(TABLE), STATE \
-	HASH_SETUP                      \
-	HASH
-
-// func hasKey(t *table, key string) bool
-TEXT ·hasKey(SB), NOSPLIT, $0-25
-	HASH_KEY
+// func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
+TEXT ·hasAt(SB), NOSPLIT, $0-25
+	MOVQ t+0(FP), TABLE
+	MOVQ table_hasher(TABLE), STATE
+	HASH_AT
 	TABLE_SETUP
-	RUN(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hashThenTest)
-	HASH_RARE
+	RUN(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hasAtPortable)
+	HASH_AT_RARE
 
-// func setKey(t *table, key string)
-TEXT ·setKey(SB), NOSPLIT, $0-24
-	HASH_KEY
+// func setAt(t *table, key unsafe.Pointer, size uintptr)
+TEXT ·setAt(SB), NOSPLIT, $0-24
+	MOVQ t+0(FP), TABLE
+	MOVQ table_hasher(TABLE), STATE
+	HASH_AT
 	TABLE_SETUP
-	RUN(SET_512, SET_256, ·hashThenSet)
-	HASH_RARE
+	RUN(SET_512, SET_256, ·setAtPortable)
+	HASH_AT_RARE
 
 // func hasHash(t *table, hash uint64) bool
 TEXT ·hasHash(SB), NOSPLIT, $0-17
@@ -219,30 +227,19 @@ TEXT ·setHash(SB), NOSPLIT, $0-16
 	TABLE_SETUP
 	RUN(SET_512, SET_256, ·setHashPortable)
 
-#define HAS_ALL_512 EACH_HASH(hash512, HAS_512((OUT)(INDEX*1)))
-#define HAS_ALL_256 EACH_HASH(hash256, HAS_256((OUT)(INDEX*1)))
+#define HAS_ALL_512 EACH_HASH(hash512, fetch512, fetched512, HAS_512((OUT)(INDEX*1)))
+#define HAS_ALL_256 EACH_HASH(hash256, fetch256, fetched256, HAS_256((OUT)(INDEX*1)))
 
-// func hasHashes(t *table, hashes []uint64, out []bool)
-TEXT ·hasHashes(SB), NOSPLIT, $0-56
+// func hasHashes(t *table, hashes, ahead []uint64, out []bool)
+TEXT ·hasHashes(SB), NOSPLIT, $0-80
 	BATCH_SETUP
-	MOVQ out_base+32(FP), OUT
+	MOVQ out_base+56(FP), OUT
 	RUN(HAS_ALL_512, HAS_ALL_256, ·hasHashesPortable)
 
-#define SET_ALL_512 EACH_HASH(hash512, SET_512)
-#define SET_ALL_256 EACH_HASH(hash256, SET_256)
+#define SET_ALL_512 EACH_HASH(hash512, fetch512, fetched512, SET_512)
+#define SET_ALL_256 EACH_HASH(hash256, fetch256, fetched256, SET_256)
 
-// func setHashes(t *table, hashes []uint64)
-TEXT ·setHashes(SB), NOSPLIT, $0-32
+// func setHashes(t *table, hashes, ahead []uint64)
+TEXT ·setHashes(SB), NOSPLIT, $0-56
 	BATCH_SETUP
 	RUN(SET_ALL_512, SET_ALL_256, ·setHashesPortable)
-
-#define FETCH_LINE PREFETCHT0 (BASE)(DX*1)
-#define FETCH_KEY EACH_LINE(line, FETCH_LINE)
-
-// func prefetch(t *table, hashes []uint64)
-TEXT ·prefetch(SB), NOSPLIT, $0-32
-	BATCH_SETUP
-	EACH_HASH(hash, FETCH_KEY)
-
-done:
-	RET

@@ -18,6 +18,8 @@
 #define OUT     R10
 #define RESULT  R11
 #define TMP     R12
+#define AHEAD   R13
+#define AHEAD_LEFT R14
 
 // V0 to V3 hold a line, V4 to V7 its eight bit numbers, and V16 to V19 the
 // shifts that extract those.
@@ -64,26 +66,36 @@ useNEON:                                            \
 	VDUP  TMP, ONES.D2
 
 // Runs visit for each line of the key, with HASH stirred.
-#define EACH_LINE(visit) \
+#define EACH_LINE(loop, visit) \
 	MOVD  PER_KEY, LEFT       \
-line:                         \
+loop:                         \
 	UMULH LINES, HASH, LINE   \
 	MUL   STIR, HASH          \
 	ADD   LINE<<6, BASE, LINE \
 	visit                     \
 	MUL   STIR, HASH          \
 	SUB   $1, LEFT            \
-	CBNZ  LEFT, line
+	CBNZ  LEFT, loop
 
+#define FETCH_LINE PRFM (LINE), PLDL1KEEP
+
+// Runs visit for each of hashes, and prefetches for each of ahead.
 #define EACH_HASH(visit) \
-	MOVD   hashes_base+8(FP), HASHES \
-	MOVD   hashes_len+16(FP), COUNT  \
-	CBZ    COUNT, done               \
-hash:                                \
-	MOVD.P 8(HASHES), HASH           \
-	visit                            \
-	SUB    $1, COUNT                 \
-	CBNZ   COUNT, hash               \
+	MOVD   hashes_base+8(FP), HASHES    \
+	MOVD   hashes_len+16(FP), COUNT     \
+	MOVD   ahead_base+32(FP), AHEAD     \
+	MOVD   ahead_len+40(FP), AHEAD_LEFT \
+	CBZ    COUNT, done                  \
+hash:                                   \
+	CBZ    AHEAD_LEFT, fetched          \
+	SUB    $1, AHEAD_LEFT               \
+	MOVD.P 8(AHEAD), HASH               \
+	EACH_LINE(fetch, FETCH_LINE)        \
+fetched:                                \
+	MOVD.P 8(HASHES), HASH              \
+	visit                               \
+	SUB    $1, COUNT                    \
+	CBNZ   COUNT, hash                  \
 done:
 
 // Loads the line, and runs step for each pair of its words. A shift reads only
@@ -118,11 +130,11 @@ done:
 	MVN HASH, TMP \
 	EACH_PAIR(TMP, TEST_PAIR)
 
-#define SET EACH_LINE(SET_LINE)
+#define SET EACH_LINE(line, SET_LINE)
 
 #define HAS \
 	VMOVI $0xff, ALL.B16   \
-	EACH_LINE(TEST_LINE)   \
+	EACH_LINE(line, TEST_LINE)   \
 	VMOV  ALL.D[0], RESULT \
 	VMOV  ALL.D[1], TMP    \
 	AND   TMP, RESULT      \
@@ -131,9 +143,6 @@ done:
 #define HAS_TO_OUT \
 	HAS \
 	MOVB.P RESULT, 1(OUT)
-
-#define FETCH_LINE PRFM (LINE), PLDL1KEEP
-#define FETCH EACH_LINE(FETCH_LINE)
 
 // func hasHash(t *table, hash uint64) bool
 TEXT ·hasHash(SB), NOSPLIT, $0-17
@@ -150,21 +159,15 @@ TEXT ·setHash(SB), NOSPLIT, $0-16
 	SET
 	RET
 
-// func hasHashes(t *table, hashes []uint64, out []bool)
-TEXT ·hasHashes(SB), NOSPLIT, $0-56
+// func hasHashes(t *table, hashes, ahead []uint64, out []bool)
+TEXT ·hasHashes(SB), NOSPLIT, $0-80
 	SETUP(·hasHashesPortable)
-	MOVD out_base+32(FP), OUT
+	MOVD out_base+56(FP), OUT
 	EACH_HASH(HAS_TO_OUT)
 	RET
 
-// func setHashes(t *table, hashes []uint64)
-TEXT ·setHashes(SB), NOSPLIT, $0-32
+// func setHashes(t *table, hashes, ahead []uint64)
+TEXT ·setHashes(SB), NOSPLIT, $0-56
 	SETUP(·setHashesPortable)
 	EACH_HASH(SET)
-	RET
-
-// func prefetch(t *table, hashes []uint64)
-TEXT ·prefetch(SB), NOSPLIT, $0-32
-	TABLE_SETUP
-	EACH_HASH(FETCH)
 	RET

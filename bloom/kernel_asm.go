@@ -11,13 +11,11 @@ func hasHash(t *table, hash uint64) bool
 //go:noescape
 func setHash(t *table, hash uint64)
 
-//go:noescape
-func hasHashes(t *table, hashes []uint64, out []bool)
-
-//go:noescape
-func setHashes(t *table, hashes []uint64)
-
-// prefetch starts to load the lines of each hash.
+// hasHashes prefetches the lines of ahead[i], if there is one, as it tests
+// hashes[i]. So does setHashes.
 //
 //go:noescape
-func prefetch(t *table, hashes []uint64)
+func hasHashes(t *table, hashes, ahead []uint64, out []bool)
+
+//go:noescape
+func setHashes(t *table, hashes, ahead []uint64)

@@ -7,10 +7,11 @@ package bloom
 
 func supportedKernels() []kernel { return []kernel{portable} }
 
-func hasHash(t *table, hash uint64) bool              { return hasHashPortable(t, hash) }
-func setHash(t *table, hash uint64)                   { setHashPortable(t, hash) }
-func hasHashes(t *table, hashes []uint64, out []bool) { hasHashesPortable(t, hashes, out) }
-func setHashes(t *table, hashes []uint64)             { setHashesPortable(t, hashes) }
+func hasHash(t *table, hash uint64) bool { return hasHashPortable(t, hash) }
+func setHash(t *table, hash uint64)      { setHashPortable(t, hash) }
 
-// prefetch does nothing: Go has no such instruction.
-func prefetch(*table, []uint64) {}
+func hasHashes(t *table, hashes, ahead []uint64, out []bool) {
+	hasHashesPortable(t, hashes, ahead, out)
+}
+
+func setHashes(t *table, hashes, ahead []uint64) { setHashesPortable(t, hashes, ahead) }

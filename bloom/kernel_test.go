@@ -72,8 +72,8 @@ func checkKernel[K Key](t *testing.T, s shape, keys []K) {
 	one, byHash, all := Filter[K]{table: empty()}, empty(), Filter[K]{table: empty()}
 	sharedOne, sharedAll := Concurrent[K]{table: aligned()}, Concurrent[K]{table: aligned()}
 	for _, key := range added {
-		setHashPortable(&want, hashKey(want.hasher, key))
-		setHash(&byHash, hashKey(want.hasher, key))
+		setHashPortable(&want, portableHash(want.hasher, key))
+		setHash(&byHash, portableHash(want.hasher, key))
 		one.Add(key)
 		sharedOne.Add(key)
 	}
@@ -95,7 +95,7 @@ func checkKernel[K Key](t *testing.T, s shape, keys []K) {
 		t.Fatalf("MayContainAll wrote past %d results", len(keys))
 	}
 	for i, key := range keys {
-		hash := hashKey(want.hasher, key)
+		hash := portableHash(want.hasher, key)
 		has := hasHashPortable(&want, hash)
 		got := []bool{one.MayContain(key), hasHash(&want, hash), out[i], sharedOne.MayContain(key), sharedOut[i]}
 		if slices.Contains(got, !has) || i < len(added) && !has {
@@ -123,14 +123,16 @@ func checkHashes[K Key](t *testing.T, h hasher, keys []K) {
 	got := make([]uint64, len(keys)+1)
 	h.sumAll(batchOf(keys), 0, got[:len(keys)])
 	for i, key := range keys {
-		if want := hashKey(h, key); got[i] != want {
-			t.Fatalf("%T %x: hash %#x, want %#x", key, key, got[i], want)
+		if want := portableHash(h, key); got[i] != want || hashKey(h, key) != want {
+			t.Fatalf("%T %x: hashes %#x and %#x, want %#x", key, key, got[i], hashKey(h, key), want)
 		}
 	}
 	if got[len(keys)] != 0 {
 		t.Fatalf("wrote past %d hashes", len(keys))
 	}
 }
+
+func portableHash[K Key](h hasher, key K) uint64 { return h.sum(keyBytes(&key)) }
 
 func must[T any](v T, err error) T {
 	if err != nil {

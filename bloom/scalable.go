@@ -3,6 +3,7 @@ package bloom
 import (
 	"fmt"
 	"math"
+	"unsafe"
 )
 
 // Each stage holds twice the keys of the last at a tighter rate. The rates are a
@@ -69,13 +70,15 @@ func PlanScalable(capacity uint64, rate float64, keys uint64) (Plan, error) {
 }
 
 // Add records key. A key that the filter already passes takes no room.
-func (s *Scalable[K]) Add(key K) { s.series.add(keyBytes(&key)) }
+func (s *Scalable[K]) Add(key K) { s.series.add(hashKey(s.series.last().hasher, key)) }
 
 // AddAll is Add for each key, and faster.
 func (s *Scalable[K]) AddAll(keys []K) { s.series.addAll(batchOf(keys)) }
 
 // MayContain is false only if key was never added.
-func (s *Scalable[K]) MayContain(key K) bool { return s.series.has(keyBytes(&key)) }
+func (s *Scalable[K]) MayContain(key K) bool {
+	return s.series.hasHash(hashKey(s.series.last().hasher, key))
+}
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It panics if
 // out is shorter than keys.
@@ -150,21 +153,24 @@ func (s *series) grow() {
 	s.stages, s.filled = append(s.stages, next), 0
 }
 
-func (s *series) has(key string) bool { return s.hasHash(s.last().hasher.sum(key)) }
+func (s *series) has(key string) bool { return s.hasHash(hashKey(s.last().hasher, key)) }
 
-func (s *series) hasHash(hash uint64) bool {
-	for i := len(s.stages) - 1; i >= 0; i-- {
-		if hasHash(&s.stages[i], hash) {
+func (s *series) hasHash(hash uint64) bool { return anyHas(s.stages, hash) }
+
+// anyHas starts with the last stage, which holds the most keys.
+func anyHas(stages []table, hash uint64) bool {
+	for i := len(stages) - 1; i >= 0; i-- {
+		if hasHash(&stages[i], hash) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *series) add(key string) { s.addHash(s.last().hasher.sum(key)) }
+func (s *series) add(hash uint64) { s.addUnlessIn(s.stages, hash) }
 
-func (s *series) addHash(hash uint64) {
-	if s.hasHash(hash) {
+func (s *series) addUnlessIn(stages []table, hash uint64) {
+	if anyHas(stages, hash) {
 		return
 	}
 	if s.filled >= s.last().capacity && s.err == nil {
@@ -175,18 +181,40 @@ func (s *series) addHash(hash uint64) {
 }
 
 func (s *series) addAll(keys batch) {
-	var hash [1]uint64
-	for i := range keys.count {
-		sumAllPortable(s.last().hasher, keys.at(i), keys.stride, hash[:])
-		s.addHash(hash[0])
+	var p pipeline
+	var present [chunkKeys]bool
+	for p.start(s.last().hasher, keys); p.next(); {
+		s.hasChunk(&p, present[:])
+		// The chunk's own keys change the last stage, and may start others.
+		open := len(s.stages) - 1
+		for i, hash := range p.chunk() {
+			if !present[i] {
+				s.addUnlessIn(s.stages[open:], hash)
+			}
+		}
 	}
 }
 
 func (s *series) hasAll(keys batch, out []bool) {
 	checkOut(keys.count, len(out))
-	var hash [1]uint64
-	for i := range keys.count {
-		sumAllPortable(s.last().hasher, keys.at(i), keys.stride, hash[:])
-		out[i] = s.hasHash(hash[0])
+	var p pipeline
+	for p.start(s.last().hasher, keys); p.next(); {
+		s.hasChunk(&p, out[p.offset:])
 	}
+}
+
+func (s *series) hasChunk(p *pipeline, out []bool) {
+	// Each bool is a byte, so eight of them are merged as one word.
+	var stage, merged [chunkKeys / 8]uint64
+	for i := range s.stages {
+		hasHashes(&s.stages[i], p.chunk(), p.ahead(&s.stages[i]), asBools(&stage))
+		for j, word := range &stage {
+			merged[j] |= word
+		}
+	}
+	copy(out, asBools(&merged)[:len(p.chunk())])
+}
+
+func asBools(words *[chunkKeys / 8]uint64) []bool {
+	return (*[chunkKeys]bool)(unsafe.Pointer(words))[:]
 }
