@@ -1,0 +1,57 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/dibs/dibs/internal/ledger"
+)
+
+// RowColumns are the columns of a Record, in order.
+const RowColumns = "key, name, owner, role, held_until, cooling_until, seq, others"
+
+// Record is a row in the shape of the names table: its first member has columns, and the rare others are JSON.
+type Record struct {
+	Key          string
+	Name         string
+	NameIsKey    bool // stored as a NULL name: most names are their own key, and are then stored once
+	Owner        string
+	Role         int64
+	HeldUntil    int64
+	CoolingUntil int64
+	Seq          int64
+	Others       []byte
+}
+
+// Flatten returns the record of a row that exists.
+func Flatten(r ledger.Row) Record {
+	first := r.Members[0]
+	rec := Record{
+		Key: r.Key, Name: first.Name, NameIsKey: first.Name == r.Key, Owner: first.Owner, Role: int64(first.Role),
+		HeldUntil: int64(r.HeldUntil), CoolingUntil: int64(r.CoolingUntil), Seq: r.Seq,
+	}
+	if len(r.Members) > 1 {
+		rec.Others, _ = json.Marshal(r.Members[1:]) // strings and numbers cannot fail
+	}
+	return rec
+}
+
+// Row is the inverse of Flatten.
+func (rec Record) Row() (ledger.Row, error) {
+	if rec.NameIsKey {
+		rec.Name = rec.Key
+	}
+	row := ledger.Row{
+		Key:       rec.Key,
+		Members:   []ledger.Member{{Name: rec.Name, Owner: rec.Owner, Role: ledger.Role(rec.Role)}},
+		HeldUntil: ledger.Time(rec.HeldUntil), CoolingUntil: ledger.Time(rec.CoolingUntil), Seq: rec.Seq,
+	}
+	if len(rec.Others) > 0 {
+		var others []ledger.Member
+		if err := json.Unmarshal(rec.Others, &others); err != nil {
+			return ledger.Row{}, fmt.Errorf("%w: the further owners of a name: %w", ErrDamaged, err)
+		}
+		row.Members = append(row.Members, others...)
+	}
+	return row, nil
+}

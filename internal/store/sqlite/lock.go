@@ -1,0 +1,59 @@
+package sqlite
+
+import (
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/dibs/dibs/internal/store"
+)
+
+// leaseLock picks the one process that may answer under a lease. Being the only one, it need not wait after its own
+// writes. A nil lock is never held.
+type leaseLock struct {
+	mu    sync.Mutex
+	lock  *flock.Flock
+	file  fs.FileInfo // nil unless held
+	since time.Time   // of the last attempt
+}
+
+func newLeaseLock(path string) *leaseLock { return &leaseLock{lock: flock.New(path)} }
+
+// leasing tells this process's standing, and takes the lock if its holder has gone.
+func (l *leaseLock) leasing(lease time.Duration) store.Leasing {
+	if l == nil {
+		return store.OnlyOthers
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file != nil {
+		// Once the file is deleted, another process can lock a new one.
+		if now, err := os.Stat(l.lock.Path()); err != nil || !os.SameFile(now, l.file) {
+			_ = l.lock.Unlock()
+			l.file, l.since = nil, time.Time{}
+		}
+	}
+	if l.file == nil && time.Since(l.since) > time.Second {
+		if held, _ := l.lock.TryLock(); held {
+			l.file, _ = l.lock.Stat()
+		}
+		l.since = time.Now()
+	}
+	switch {
+	case l.file == nil:
+		return store.OnlyOthers
+	case time.Since(l.since) < 2*lease: // the last holder's lease may still run
+		return store.AllLease
+	}
+	return store.OnlyThis
+}
+
+func (l *leaseLock) release() error {
+	if l == nil {
+		return nil
+	}
+	return l.lock.Close()
+}
