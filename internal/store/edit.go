@@ -4,12 +4,26 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
 )
 
-// entryOverhead is about what a log entry takes beside its keys.
-const entryOverhead = 64
+const (
+	// The log keeps a day, but no more than about five million keys. A node or snapshot further behind is rebuilt.
+	logAge   = 24 * time.Hour
+	logBytes = 64 << 20
+	// trimEvery is the growth of the log between two trims.
+	trimEvery = 1 << 20
+	// entryOverhead is about what a log entry takes beside its keys.
+	entryOverhead = 64
+)
+
+// TrimLog drops what the log need not keep.
+func TrimLog(tx Tx) error {
+	m := tx.Meta()
+	return tx.Trim(m.Now.Add(-logAge), m.LogBytes-logBytes)
+}
 
 // Edit is a write transaction that keeps the names, their owners' links, the counts and the log in step.
 type Edit struct {
@@ -48,6 +62,11 @@ func (e *Edit) run(tx Tx, fn func(*Edit) error) error {
 	entry := Entry{Cursor: e.State.Head, Keys: e.keys, Reset: e.Reset, At: e.State.Now, Offset: e.State.LogBytes}
 	e.State.LogBytes += int64(len(e.keys)) + entryOverhead
 	e.State.WrittenAt = e.State.Now
+	if entry.Offset/trimEvery != e.State.LogBytes/trimEvery {
+		if err := TrimLog(tx); err != nil {
+			return err
+		}
+	}
 	return tx.Append(e.State, entry)
 }
 

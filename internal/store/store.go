@@ -139,11 +139,15 @@ type Meta struct {
 	WrittenAt ledger.Time // of the head
 	// Until ImportUntil an import counts on the links that it made ahead of its names, so none may be dropped.
 	ImportUntil ledger.Time
+	Expected    int64 // the Rows that this import may reach, so that filters grow once and not many times
 	RekeyToken  int64 // tells whose the shadow tables are
 
 	Now     ledger.Time // the database's clock
 	Leasing Leasing     // set by Poll
 }
+
+// Importing reports whether an import is running.
+func (m *Meta) Importing() bool { return m.Now < m.ImportUntil }
 
 // Leasing says which nodes may answer from memory under a lease.
 type Leasing int8
@@ -165,12 +169,13 @@ type Seed struct {
 func (m *Meta) Fields() []any {
 	return []any{
 		&m.Epoch, (*int64)(&m.Lease), &m.Rows, &m.Swept, &m.Head.Seq, &m.Head.Token, &m.LogBytes,
-		(*int64)(&m.WrittenAt), (*int64)(&m.ImportUntil), &m.RekeyToken,
+		(*int64)(&m.WrittenAt), (*int64)(&m.ImportUntil), &m.Expected, &m.RekeyToken,
 	}
 }
 
 // MetaColumns are the columns of Meta.Fields.
-const MetaColumns = "epoch, lease_ns, row_count, swept, head_seq, head_token, log_bytes, written_at, import_until, rekey_token"
+const MetaColumns = "epoch, lease_ns, row_count, swept, head_seq, head_token, log_bytes, written_at, " +
+	"import_until, expected, rekey_token"
 
 // First returns the meta row and the log entry with which a database starts.
 func (s Seed) First() (Meta, Entry) {
