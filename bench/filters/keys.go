@@ -46,8 +46,8 @@ type workload[K any] struct {
 	present  int // lookups that are in held
 }
 
-func newWorkload(appendKey func([]byte, int) []byte, capacity, timed int) workload[string] {
-	r, held := rand.New(rand.NewPCG(2, 2)), min(capacity, maxHeld)
+func newWorkload(appendKey func([]byte, int) []byte, capacity, held, timed int) workload[string] {
+	r, held := rand.New(rand.NewPCG(2, 2)), min(capacity, held)
 	w := workload[string]{capacity: uint64(capacity), rate: 0.01}
 	w.held = packKeys(held, appendKey)
 	w.adds = packKeys(timed, func(dst []byte, _ int) []byte { return appendKey(dst, r.IntN(held)) })

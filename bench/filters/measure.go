@@ -23,6 +23,8 @@ type result struct {
 	add, has   float64
 	bitsPerKey float64
 	rate       float64
+
+	bytesPerNanosecond float64 // instead, for work on a whole table
 }
 
 func timed(f func() (found int)) pass {

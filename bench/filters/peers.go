@@ -30,7 +30,7 @@ var ratios = [][2]string{
 func (b *benchmark) printPeers() {
 	var columns [][]result
 	for _, size := range b.sizes {
-		columns = append(columns, b.measurePeers(newWorkload(b.words.appendKey, size, b.timed)))
+		columns = append(columns, b.measurePeers(newWorkload(b.words.appendKey, size, maxHeld, b.timed)))
 	}
 
 	b.header("ns a key, add / lookup", b.sizes, "Bits a key", "Measured rate")
