@@ -6,6 +6,8 @@ const (
 	// It is a power of two.
 	chunkKeys = 64
 
+	fewKeys = 8
+
 	// A table of up to cachedLines stays in a near cache, and is not prefetched.
 	cachedLines = 512 << 10 / lineBytes
 )
@@ -52,6 +54,29 @@ func (p *pipeline) ahead(t *table) []uint64 {
 	default:
 		// The processor itself looks some 16 keys ahead.
 		return p.chunk()[max(len(p.chunk())/2, min(len(p.chunk()), 16)):]
+	}
+}
+
+// hasKeys is hasAll, unless there are too few keys to repay starting a pipeline.
+func hasKeys[K Key](t *table, keys []K, out []bool) {
+	if len(keys) >= fewKeys {
+		t.hasAll(batchOf(keys), out)
+		return
+	}
+	checkOut(len(keys), len(out))
+	for i, key := range keys {
+		out[i] = hasKey(t, key)
+	}
+}
+
+// setKeys is to setAll as hasKeys is to hasAll.
+func setKeys[K Key](t *table, keys []K) {
+	if len(keys) >= fewKeys {
+		t.setAll(batchOf(keys))
+		return
+	}
+	for _, key := range keys {
+		setKey(t, key)
 	}
 }
 

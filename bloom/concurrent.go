@@ -28,7 +28,7 @@ func (c *Concurrent[K]) MayContain(key K) bool { return hasKey(&c.table, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.
-func (c *Concurrent[K]) MayContainAll(keys []K, out []bool) { c.table.hasAll(batchOf(keys), out) }
+func (c *Concurrent[K]) MayContainAll(keys []K, out []bool) { hasKeys(&c.table, keys, out) }
 
 // Info describes the filter.
 func (c *Concurrent[K]) Info() Info { return c.table.info(KindConcurrent) }

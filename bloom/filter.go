@@ -21,14 +21,14 @@ func New[K Key](capacity uint64, rate float64, opts ...Option) (*Filter[K], erro
 func (f *Filter[K]) Add(key K) { setKey(&f.table, key) }
 
 // AddAll is Add for each key, and several times faster.
-func (f *Filter[K]) AddAll(keys []K) { f.table.setAll(batchOf(keys)) }
+func (f *Filter[K]) AddAll(keys []K) { setKeys(&f.table, keys) }
 
 // MayContain is false only if key was never added.
 func (f *Filter[K]) MayContain(key K) bool { return hasKey(&f.table, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.
-func (f *Filter[K]) MayContainAll(keys []K, out []bool) { f.table.hasAll(batchOf(keys), out) }
+func (f *Filter[K]) MayContainAll(keys []K, out []bool) { hasKeys(&f.table, keys, out) }
 
 // Info describes the filter.
 func (f *Filter[K]) Info() Info { return f.table.info(KindBlocked) }

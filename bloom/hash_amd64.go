@@ -10,13 +10,19 @@ const maxShortKey = 32
 // shortKeyTables says, for each length, which bytes of a key hasher.sum reads.
 type shortKeyTables struct {
 	// idleBlock stands in for the first 16 bytes of a key that has no more than
-	// those: mixing it in multiplies the state by 1.
+	// those: mixing it in multiplies the state by 1. HASH needs it to come first.
 	idleBlock [2]uint64
 	secrets   [4]uint64
+	_         [2]uint64 // aligns the vectors
+	// shuffles turns a key, padded with zeros, into four words: its first 16
+	// bytes (or zeros, if it has no more), a and b.
+	shuffles [maxShortKey + 1][maxShortKey]uint8
+	// flips is what to XOR into those words.
+	flips [maxShortKey + 1][4]uint64
+	// masks has a bit for each byte of the key.
+	masks [maxShortKey + 1]uint32
 	// quarters has the offsets of the low and high halves of a, and then of b.
 	quarters [maxShortKey + 1][4]uint8
-	// shuffles turns a key, padded with zeros, into its first 16 bytes, a and b.
-	shuffles [maxShortKey + 1][maxShortKey]uint8
 }
 
 var shortKeys = func() (t shortKeyTables) {
@@ -24,14 +30,20 @@ var shortKeys = func() (t shortKeyTables) {
 	t.idleBlock = [2]uint64{secret1 ^ 1, 0}
 	t.secrets = [4]uint64{secret0, secret1, secret2, secret3}
 	for n := range uint8(maxShortKey + 1) {
+		t.masks[n] = 1<<n - 1
+		t.flips[n] = [4]uint64{1, 0, secret1, 0}
 		if step := n >> 3 << 2; n > 16 {
 			t.quarters[n] = [4]uint8{n - 16, n - 12, n - 8, n - 4}
+			t.flips[n][0] = secret1
 		} else if n >= 4 {
 			t.quarters[n] = [4]uint8{step, 0, n - 4 - step, n - 4}
 		}
 		block, ab := t.shuffles[n][:16], t.shuffles[n][16:]
 		for i := range uint8(16) {
-			block[i], ab[i] = i, zero
+			block[i], ab[i] = zero, zero
+			if n > 16 {
+				block[i] = i
+			}
 			if n >= 4 {
 				ab[i] = t.quarters[n][i/4] + i%4
 			}

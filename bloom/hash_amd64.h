@@ -7,15 +7,12 @@
 #define STATE   AX
 #define KEY     SI
 #define LEN     CX
-#define SECRET1 R8
 #define TABLES  R9
 #define A       R10
 #define B       R11
 #define REST    R12
 
-#define HASH_SETUP \
-	MOVQ $const_secret1, SECRET1 \
-	LEAQ ·shortKeys(SB), TABLES
+#define HASH_SETUP LEAQ ·shortKeys(SB), TABLES
 
 // STATE = mix(read64(KEY+at) ^ secret, read64(KEY+at+8) ^ STATE)
 #define ABSORB(at, secret) \
@@ -40,29 +37,32 @@
 // From 4 to 32 bytes, no branch depends on the length, and no byte outside the
 // key is read.
 #define HASH \
-	LEAQ    -4(LEN), DX                \
-	CMPQ    DX, $(const_maxShortKey-4) \
-	JHI     rare                       \
-	QUARTER(0, DX)                     \
-	QUARTER(1, A)                      \
-	QUARTER(2, REST)                   \
-	MOVL    -4(KEY)(LEN*1), B          \
-	SHLQ    $32, A                     \
-	SHLQ    $32, B                     \
-	ORQ     DX, A                      \
-	ORQ     REST, B                    \
-	CMPQ    LEN, $16                   \
+	LEAQ    -4(LEN), DX                 \
+	CMPQ    DX, $(const_maxShortKey-4)  \
+	JHI     rare                        \
+	QUARTER(0, DX)                      \
+	QUARTER(1, A)                       \
+	QUARTER(2, REST)                    \
+	MOVL    -4(KEY)(LEN*1), B           \
+	SHLQ    $32, A                      \
+	SHLQ    $32, B                      \
+	ORQ     DX, A                       \
+	ORQ     REST, B                     \
+	CMPQ    LEN, $16                    \
 	CMOVQLS TABLES, KEY /* idleBlock */ \
-	ABSORB(0, SECRET1)                 \
-finish:                                \
-	XORQ    SECRET1, A                 \
-	XORQ    B, STATE                   \
-	MULQ    A                          \
-	XORQ    SECRET(0), LEN             \
-	XORQ    LEN, STATE                 \
-	XORQ    SECRET1, DX                \
-	MULQ    DX                         \
-	XORQ    DX, STATE
+	ABSORB(0, SECRET(1))                  \
+finish:                                 \
+	XORQ    SECRET(1), A                  \
+	FINISH
+
+#define FINISH \
+	XORQ B, STATE       \
+	MULQ A              \
+	XORQ SECRET(0), LEN \
+	XORQ LEN, STATE     \
+	XORQ SECRET(1), DX  \
+	MULQ DX             \
+	XORQ DX, STATE
 
 #define HASH_RARE \
 rare:                                    \
@@ -75,7 +75,7 @@ rare:                                    \
 	MOVQ    STATE, B                     \
 	MOVQ    STATE, BX                    \
 stripe:                                  \
-	ABSORB_INTO(BX, 0, SECRET1)          \
+	ABSORB_INTO(BX, 0, SECRET(1))          \
 	ABSORB_INTO(A, 16, SECRET(2))        \
 	ABSORB_INTO(B, 32, SECRET(3))        \
 	ADDQ    $48, KEY                     \
@@ -89,10 +89,10 @@ blocks:                                  \
 	MOVQ    -8(KEY)(REST*1), B           \
 	CMPQ    REST, $16                    \
 	JLS     finish                       \
-	ABSORB(0, SECRET1)                   \
+	ABSORB(0, SECRET(1))                   \
 	CMPQ    REST, $32                    \
 	JLS     finish                       \
-	ABSORB(16, SECRET1)                  \
+	ABSORB(16, SECRET(1))                  \
 	JMP     finish                       \
 tiny:                                    \
 	XORL    A, A                         \
@@ -108,16 +108,40 @@ tiny:                                    \
 	MOVB    -1(KEY)(LEN*1), A            \
 	JMP     finish
 
-// HASH for a function whose arguments key and size are a key's address and
-// size, as unsafe.Sizeof gives it.
-#define HASH_AT \
+// With AVX-512, loads a short key as the words of shortKeyTables.shuffles, and
+// leaves LEN*32 in row. The mask keeps the load from touching, or faulting on,
+// any byte past the key.
+#define LOAD_SHORT(row, to) \
+	KMOVD      shortKeyTables_masks(TABLES)(LEN*4), K1     \
+	IMUL3L     $32, LEN, row                               \
+	VMOVDQU8.Z (KEY), K1, to                               \
+	VMOVDQU8   shortKeyTables_shuffles(TABLES)(row*1), Y31 \
+	VPERMB     to, Y31, to
+
+// HASH for a short key with AVX-512. It takes longer but has fewer instructions,
+// so more lookups fit in the processor while each waits for memory.
+#define HASH_512 \
+	LOAD_SHORT(DX, Y16)                                        \
+	VPXORQ        shortKeyTables_flips(TABLES)(DX*1), Y16, Y16 \
+	VPEXTRQ       $1, X16, DX                                  \
+	XORQ          DX, STATE                                    \
+	VMOVQ         X16, DX                                      \
+	MULQ          DX                                           \
+	XORQ          DX, STATE                                    \
+	VEXTRACTI64X2 $1, Y16, X16                                 \
+	VMOVQ         X16, A                                       \
+	VPEXTRQ       $1, X16, B                                   \
+	FINISH
+
+// Readies HASH in a function whose arguments key and size are a key's address
+// and its unsafe.Sizeof. Such a function ends with HASH_AT_RARE.
+#define LOAD_AT \
 	HASH_SETUP           \
 	MOVQ key+8(FP), B    \
 	CMPQ size+16(FP), $8 \
 	JEQ  integer         \
 	MOVQ (B), KEY        \
-	MOVQ 8(B), LEN       \
-	HASH
+	MOVQ 8(B), LEN
 
 #define HASH_AT_RARE \
 integer:           \

@@ -85,7 +85,7 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 	VPADDQ      T2, y, y
 
 // VA = finish(VA, VB, VLEN)
-#define FINISH \
+#define FINISH_EIGHT \
 	VPXORQ     VSECRET1, VA, VA         \
 	MUL128(VA, VB)                      \
 	VPTERNLOGQ XOR3, VSECRET0, VLEN, VA \
@@ -101,19 +101,12 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 
 #define FETCH_HEADERS(at) PREFETCHT0 (3*const_chunkKeys*24+at)(HEADER)
 
-// Loads the next key as four words: its first 16 bytes, a and b. The mask keeps
-// the load from touching, or faulting on, any byte past the key.
 #define LOAD_KEY(to) \
-	FETCH_KEY                                          \
-	MOVQ       (HEADER), KEY                                 \
-	MOVQ       8(HEADER), LEN                                \
-	ADDQ       BX, HEADER                                    \
-	BZHIL      LEN, DX, AX                                   \
-	KMOVD      AX, K1                                        \
-	SHLL       $5, LEN                                       \
-	VMOVDQU8.Z (KEY), K1, to                                 \
-	VMOVDQU8   shortKeyTables_shuffles(TABLES)(LEN*1), Y31   \
-	VPERMB     to, Y31, to
+	FETCH_KEY           \
+	MOVQ (HEADER), KEY  \
+	MOVQ 8(HEADER), LEN \
+	ADDQ BX, HEADER     \
+	LOAD_SHORT(DX, to)
 
 #define LOAD_PAIR(low, both) \
 	LOAD_KEY(low) \
@@ -129,7 +122,8 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 // func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
 TEXT ·sumAt(SB), NOSPLIT, $0-32
 	MOVQ h+0(FP), STATE
-	HASH_AT
+	LOAD_AT
+	HASH
 	MOVQ STATE, ret+24(FP)
 	RET
 	HASH_AT_RARE
@@ -163,7 +157,6 @@ eight:
 	JNE          long
 	VPCMPUQ.BCST $6, limits<>+0(SB), VLEN, K2
 
-	MOVL $-1, DX
 	MOVQ ahead+48(FP), AHEAD
 	FETCH_HEADERS(0)
 	FETCH_HEADERS(64)
@@ -186,7 +179,7 @@ eight:
 	VMOVDQA64 VSEED, T0
 	VPXORQ    VBLOCK0, VBLOCK1, K2, T0
 	VPXORQ    T0, VB, VB
-	FINISH
+	FINISH_EIGHT
 	VMOVDQU64 VA, (OUT)
 	ADDQ      $64, OUT
 	SUBQ      $8, COUNT
@@ -213,8 +206,12 @@ one:
 	MOVQ ahead+48(FP), AHEAD
 	FETCH_KEY
 	FETCH_HEADERS(0)
-	MOVQ (HEADER), KEY
 	MOVQ 8(HEADER), LEN
+	CMPQ LEN, $64
+	JHI  fetchRest
+
+fetched:
+	MOVQ (HEADER), KEY
 	ADDQ stride+16(FP), HEADER
 	MOVQ h+0(FP), STATE
 	HASH
@@ -225,10 +222,21 @@ one:
 	JMP  next
 
 done:
-	MOVQ ahead+48(FP), AHEAD
-	FETCH_KEY
-	FETCH_HEADERS(0)
 	RET
+
+fetchRest: // on the guess that the later key is as long as this one
+	MOVL    $512, DX
+	CMPQ    LEN, DX
+	CMOVQCS LEN, DX
+	ADDQ    KEY, DX
+
+fetchLine:
+	ADDQ       $64, KEY
+	PREFETCHT0 (KEY)
+	CMPQ       KEY, DX
+	JCS        fetchLine
+	JMP        fetched
+
 	HASH_RARE
 
 // func sumIntegers(h hasher, first unsafe.Pointer, hashes []uint64)
@@ -238,19 +246,18 @@ TEXT ·sumIntegers(SB), NOSPLIT, $0-40
 	MOVQ hashes_len+24(FP), COUNT
 	VECTOR_SETUP
 	SPLAT($8, VLEN)
-	MOVL $-1, DX
+	HASH_SETUP
 
 eight:
 	MOVL        $8, LEN
 	CMPQ        COUNT, LEN
 	CMOVQLT     COUNT, LEN
-	BZHIL       LEN, DX, AX
-	KMOVW       AX, K1
+	KMOVW       shortKeyTables_masks(TABLES)(LEN*4), K1
 	PREFETCHT0  (3*const_chunkKeys*8)(KEY)
 	VMOVDQU64.Z (KEY), K1, VB
 	VPSHUFD     SWAP, VB, VA
 	VPXORQ      VSEED, VB, VB
-	FINISH
+	FINISH_EIGHT
 	VMOVDQU64   VA, K1, (OUT)
 	ADDQ        $64, KEY
 	ADDQ        $64, OUT

@@ -1,7 +1,7 @@
 package bloom
 
 import (
-	"encoding/binary"
+	"math/bits"
 	"runtime"
 )
 
@@ -64,12 +64,17 @@ func setHashPortable(t *table, hash uint64) {
 }
 
 // setHashAtomic is setHash for a shared table, on every machine: no vector
-// instruction is atomic.
+// instruction is atomic. An atomic write is dear, so it skips bits that are set.
 func setHashAtomic(t *table, hash uint64) {
 	for range t.linesPerKey {
 		l := t.lineOf(hash)
 		hash *= stir
+		var missing uint8
 		for i := range wordsPerLine {
+			missing |= uint8(^l.atomicWord(i)>>bitOf(i, hash)&1) << i
+		}
+		for ; missing != 0; missing &= missing - 1 {
+			i := bits.TrailingZeros8(missing)
 			l.atomicOr(i, 1<<bitOf(i, hash))
 		}
 		hash *= stir
@@ -78,9 +83,7 @@ func setHashAtomic(t *table, hash uint64) {
 }
 
 // test returns a number that is odd if the key's bit is set in word i.
-func (l *line) test(i int, stirred uint64) uint64 {
-	return binary.LittleEndian.Uint64(l[8*i:]) >> bitOf(i, stirred)
-}
+func (l *line) test(i int, stirred uint64) uint64 { return l.word(i) >> bitOf(i, stirred) }
 
 func bitOf(word int, stirred uint64) uint64 {
 	return stirred >> ((firstField + fieldBits*word) & 63) & 63

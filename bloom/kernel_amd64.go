@@ -8,13 +8,16 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
+// In a table of more than farLines, most lookups wait for memory.
+const farLines = 4 << 20 / lineBytes
+
 // supportedKernels returns those that this machine runs, best first.
 func supportedKernels() []kernel {
 	switch x := &cpu.X86; {
 	case !x.HasAVX2:
 		return []kernel{portable}
 	// VBMI also leaves out the early processors that slow down for 512 bits.
-	case x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VBMI && x.HasBMI2:
+	case x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VBMI:
 		return []kernel{avx512, avx2, portable}
 	default:
 		return []kernel{avx2, portable}

@@ -195,23 +195,35 @@ use256:                         \
 usePortable:                    \
 	JMP twin(SB)
 
+// The body of a function that hashes one key, and then does as RUN. In a large
+// table it takes the hash with which more calls overlap.
+#define RUN_AT(body512, body256, twin) \
+	MOVQ t+0(FP), TABLE                                    \
+	MOVQ table_hasher(TABLE), STATE                        \
+	LOAD_AT                                                \
+	CMPQ (table_shape+shape_lines)(TABLE), $const_farLines \
+	JHI  far                                               \
+near:                                                      \
+	HASH                                                   \
+hashed:                                                    \
+	TABLE_SETUP                                            \
+	RUN(body512, body256, twin)                            \
+far:                                                       \
+	CMPB ·active(SB), $const_avx512                        \
+	JNE  near                                              \
+	CMPQ LEN, $const_maxShortKey                           \
+	JHI  near                                              \
+	HASH_512                                               \
+	JMP  hashed                                            \
+	HASH_AT_RARE
+
 // func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 TEXT ·hasAt(SB), NOSPLIT, $0-25
-	MOVQ t+0(FP), TABLE
-	MOVQ table_hasher(TABLE), STATE
-	HASH_AT
-	TABLE_SETUP
-	RUN(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hasAtPortable)
-	HASH_AT_RARE
+	RUN_AT(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hasAtPortable)
 
 // func setAt(t *table, key unsafe.Pointer, size uintptr)
 TEXT ·setAt(SB), NOSPLIT, $0-24
-	MOVQ t+0(FP), TABLE
-	MOVQ table_hasher(TABLE), STATE
-	HASH_AT
-	TABLE_SETUP
-	RUN(SET_512, SET_256, ·setAtPortable)
-	HASH_AT_RARE
+	RUN_AT(SET_512, SET_256, ·setAtPortable)
 
 // func hasHash(t *table, hash uint64) bool
 TEXT ·hasHash(SB), NOSPLIT, $0-17

@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
+// largeLines is enough for kernels to take their paths for large tables.
+const largeLines = 70_000
+
 var kernelNames = map[kernel]string{portable: "portable", avx2: "avx2", avx512: "avx512", neon: "neon"}
 
 // eachKernel runs f under every kernel that this machine has. The caller must
@@ -46,8 +49,8 @@ func TestKernelsEqualPortable(t *testing.T) {
 		r := rand.New(rand.NewPCG(3, 4))
 		for count := range 4*chunkKeys + 2 {
 			s := shape{lines: 1 + r.Uint64N(60), linesPerKey: 1 + r.Uint64N(maxLinesPerKey), seed: r.Uint64()}
-			if count%16 == 0 {
-				s.lines += cachedLines // so that batches prefetch
+			if count%32 == 0 {
+				s.lines += largeLines
 			}
 			keys := randomKeys(r, count, []int{3, 16, 32, 34, 300}[count%5])
 			integers := make([]uint64, count)

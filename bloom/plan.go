@@ -125,50 +125,48 @@ func firstTrue(from, limit uint64, ok func(uint64) bool) uint64 {
 // Singler, "Cache-, Hash- and Space-Efficient Bloom Filters", give the mean).
 func blockedRate(keys, lines, linesPerKey uint64, margin float64) float64 {
 	entries := float64(keys) * float64(linesPerKey)
-	load := entries / float64(lines)
-	if load > 2000 {
+	if entries == 0 {
+		return 0
+	}
+	if entries/float64(lines) > 2000 {
 		return 1 // to within 1e-12
 	}
-	var mean, square, byLoad float64
-	eachLoad(entries, float64(lines), func(n, chance float64) {
-		pass, passSquared := lineMoments(n)
-		mean += chance * pass
-		square += chance * passSquared
-		byLoad += chance * pass * (n - load)
-	})
-	variance := square - mean*mean
-	if lines > 1 {
-		// The lines' loads have a fixed sum, so what is linear in them cancels.
-		variance -= byLoad * byLoad / (load * (1 - 1/float64(lines)))
-	}
+	mean, variance := lineMoments(entries, float64(lines))
 	pass := mean + margin*math.Sqrt(max(variance, 0)/float64(lines))
 	return min(math.Pow(pass, float64(linesPerKey))+collisionRate(float64(keys)), 1)
 }
 
-// eachLoad calls visit with each number of entries that a line is at all likely
-// to get, and its chance.
-func eachLoad(entries, lines float64, visit func(n, chance float64)) {
-	if lines == 1 {
-		visit(entries, 1)
-		return
-	}
+// lineMoments returns the mean of the chance that a lookup passes a line, and
+// the part of its variance that does not cancel over a table.
+func lineMoments(entries, lines float64) (mean, variance float64) {
 	load := entries / lines
-	last := min(entries, load+10*math.Sqrt(load)+20)
-	logChance := entries * math.Log1p(-1/lines)
-	for n := 0.0; n <= last; n++ {
-		visit(n, math.Exp(logChance))
-		logChance += math.Log((entries - n) / ((n + 1) * (lines - 1)))
+	first, last := entries, entries
+	if lines > 1 {
+		reach := 10*math.Sqrt(load) + 20
+		first, last = math.Floor(max(load-reach, 0)), min(load+reach, entries)
 	}
-}
+	// The chances that n entries leave one given bit of a word clear, and two.
+	oneClear, twoClear := math.Pow(63.0/64, first), math.Pow(62.0/64, first)
+	var total, square, byLoad float64
+	for n, weight := first, 1.0; n <= last; n++ {
+		fill := 1 - oneClear
+		pass := eighthPower(fill)
+		total += weight
+		mean += weight * pass
+		square += weight * eighthPower((fill+63*(fill-oneClear+twoClear))/64)
+		byLoad += weight * pass * (n - load)
 
-// lineMoments returns the mean, and the mean square, of the chance that a
-// lookup passes a line with n entries.
-func lineMoments(n float64) (mean, square float64) {
-	oneClear := math.Exp(n * math.Log(63.0/64))
-	twoClear := math.Exp(n * math.Log(62.0/64))
-	fill := 1 - oneClear
-	fillSquared := (fill + 63*(1-2*oneClear+twoClear)) / 64
-	return eighthPower(fill), eighthPower(fillSquared)
+		weight *= (entries - n) / ((n + 1) * (lines - 1))
+		oneClear *= 63.0 / 64
+		twoClear *= 62.0 / 64
+	}
+	mean, square, byLoad = mean/total, square/total, byLoad/total
+	variance = square - mean*mean
+	if lines > 1 {
+		// The lines' loads have a fixed sum, so what is linear in them cancels.
+		variance -= byLoad * byLoad / (load * (1 - 1/lines))
+	}
+	return mean, variance
 }
 
 func eighthPower(x float64) float64 {

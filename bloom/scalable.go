@@ -157,14 +157,14 @@ func (s *series) has(key string) bool { return s.hasHash(hashKey(s.last().hasher
 
 func (s *series) hasHash(hash uint64) bool { return anyHas(s.stages, hash) }
 
-// anyHas starts with the last stage, which holds the most keys.
-func anyHas(stages []table, hash uint64) bool {
-	for i := len(stages) - 1; i >= 0; i-- {
-		if hasHash(&stages[i], hash) {
-			return true
-		}
+// anyHas does not stop at a stage that passes the key: a branch on that would be
+// mispredicted, and keep the stages' cache misses from overlapping.
+func anyHas(stages []table, hash uint64) (has bool) {
+	for i := range stages {
+		passes := hasHash(&stages[i], hash)
+		has = has || passes
 	}
-	return false
+	return has
 }
 
 func (s *series) add(hash uint64) { s.addUnlessIn(s.stages, hash) }

@@ -90,6 +90,10 @@ func (l *line) word(i int) uint64 { return binary.LittleEndian.Uint64(l[8*i:]) }
 
 func (l *line) or(i int, mask uint64) { binary.LittleEndian.PutUint64(l[8*i:], l.word(i)|mask) }
 
+func (l *line) atomicWord(i int) uint64 {
+	return littleEndian(atomic.LoadUint64((*uint64)(unsafe.Pointer(&l[8*i]))))
+}
+
 func (l *line) atomicOr(i int, mask uint64) {
 	atomic.OrUint64((*uint64)(unsafe.Pointer(&l[8*i])), littleEndian(mask))
 }
@@ -100,8 +104,8 @@ func (t *table) read(l, spare *line) *line {
 	if !t.shared {
 		return l
 	}
-	for i := 0; i < lineBytes; i += 8 {
-		binary.NativeEndian.PutUint64(spare[i:], atomic.LoadUint64((*uint64)(unsafe.Pointer(&l[i]))))
+	for i := range wordsPerLine {
+		binary.LittleEndian.PutUint64(spare[8*i:], l.atomicWord(i))
 	}
 	return spare
 }
