@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 	"runtime"
+	"slices"
 )
 
 // MaxProbes is the limit on k in a [Classic] or [Counting] filter.
@@ -164,12 +165,11 @@ func (c *cells) cell(i uint64) uint8 {
 	return value
 }
 
-func (c *cells) positions(key string) []uint64 {
-	d, positions := c.scheme.digest(c.hasher, key), make([]uint64, c.k)
-	for i := range c.k {
-		positions[i] = c.scheme.position(d, i, c.m)
-	}
-	return positions
+// positions returns the probes of key, in buf if it has room.
+func (c *cells) positions(buf []uint64, key string) []uint64 {
+	buf = slices.Grow(buf[:0], int(c.k))[:c.k]
+	c.scheme.locate(buf, c.hasher, key, c.m)
+	return buf
 }
 
 // union adds the keys of other.

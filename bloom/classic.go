@@ -36,17 +36,17 @@ func PlanClassic(capacity uint64, rate float64, opts ...Option) (Plan, error) {
 }
 
 // Add records key.
-func (f *Classic[K]) Add(key K) { f.cells.add(keyBytes(&key)) }
+func (f *Classic[K]) Add(key K) { addCell(&f.cells, key) }
 
 // AddAll is Add for each key, and faster.
-func (f *Classic[K]) AddAll(keys []K) { addAll(&f.cells, keys) }
+func (f *Classic[K]) AddAll(keys []K) { addCells(&f.cells, keys) }
 
 // MayContain is false only if key was never added.
-func (f *Classic[K]) MayContain(key K) bool { return f.cells.has(keyBytes(&key)) }
+func (f *Classic[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It panics if
 // out is shorter than keys.
-func (f *Classic[K]) MayContainAll(keys []K, out []bool) { hasAll(&f.cells, keys, out) }
+func (f *Classic[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
 // Info describes the filter. Its Bits is m, and its Probes is k.
 func (f *Classic[K]) Info() Info { return f.cells.info() }
@@ -56,7 +56,7 @@ func (f *Classic[K]) Cells() uint64 { return f.cells.m }
 
 // Positions returns the k bits that key sets, in the order they are probed. Some
 // may be the same.
-func (f *Classic[K]) Positions(key K) []uint64 { return f.cells.positions(keyBytes(&key)) }
+func (f *Classic[K]) Positions(key K) []uint64 { return f.cells.positions(nil, keyBytes(&key)) }
 
 // Bit reports whether bit i is set. It panics unless i < m.
 func (f *Classic[K]) Bit(i uint64) bool { return f.cells.cell(i) != 0 }

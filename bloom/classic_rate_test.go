@@ -95,7 +95,7 @@ func TestDefaultSchemeReachesPast32Bits(t *testing.T) {
 	c := cells{layout: layout{m: m, k: 8}, hasher: newHasher(0)}
 	var high, low [buckets]float64
 	for _, key := range numbered("key", probes/8) {
-		for _, at := range c.positions(key) {
+		for _, at := range c.positions(nil, key) {
 			high[at/(m/buckets)]++
 			low[at%buckets]++
 		}

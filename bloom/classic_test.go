@@ -41,7 +41,7 @@ func TestCellsAgreeThroughEveryCall(t *testing.T) {
 		keys = append(keys, strings.Repeat("x", n))
 	}
 	eachKindAndScheme(t, func(t *testing.T, kind Kind, scheme Option) {
-		for _, rate := range []float64{0.3, 1.0 / 200, 1e-6} { // under, at and over one run of probes
+		for _, rate := range []float64{0.3, 0.01, 1e-6} {
 			batch, single := made(newCellSet[string](kind, 430, rate, scheme)), made(newCellSet[[]byte](kind, 430, rate, scheme))
 			batch.AddAll(keys)
 			set := map[uint64]bool{}
@@ -206,6 +206,33 @@ func TestCellEstimates(t *testing.T) {
 		f.AddAll(keys)
 		if got := f.EstimatedKeys(); f.EstimatedRate() != 1 || got < 10*capacity || got > uint64(len(keys)) {
 			t.Errorf("%s, saturated: %d keys, rate %g", kind, got, f.EstimatedRate())
+		}
+	}
+}
+
+// On amd64, Add and MayContain run assembly.
+func TestClassicEqualsItsPortableLoops(t *testing.T) {
+	for _, m := range []uint64{1, 63, 64, 65, 5000, 5_000_000} {
+		for _, k := range []int{1, 2, 7, probeRun, probeRun + 1, 2 * probeRun, 70, MaxProbes} {
+			f, twin := made(NewClassicSized[uint64](m, k)), made(NewClassicSized[uint64](m, k))
+			keys := make([]uint64, 600)
+			for i := range keys {
+				keys[i] = uint64(i)
+			}
+			for _, key := range keys[:min(3*m/uint64(k), 300)] { // nearly full, so that lookups fail late
+				f.Add(key)
+				twin.cells.addHash(hashKey(twin.cells.hasher, key))
+			}
+			out := make([]bool, len(keys))
+			f.MayContainAll(keys, out)
+			for i, key := range keys {
+				if want := twin.cells.hasHash(hashKey(twin.cells.hasher, key)); f.MayContain(key) != want || out[i] != want {
+					t.Fatalf("m %d, k %d: key %d should give %v", m, k, key, want)
+				}
+			}
+			if !bytes.Equal(fileOf(f), fileOf(twin)) {
+				t.Fatalf("m %d, k %d: the bits differ", m, k)
+			}
 		}
 	}
 }

@@ -32,10 +32,10 @@ func PlanCounting(capacity uint64, rate float64, opts ...Option) (Plan, error) {
 }
 
 // Add records key. A key added twice must be removed twice.
-func (f *Counting[K]) Add(key K) { f.cells.add(keyBytes(&key)) }
+func (f *Counting[K]) Add(key K) { addCell(&f.cells, key) }
 
 // AddAll is Add for each key, and faster.
-func (f *Counting[K]) AddAll(keys []K) { addAll(&f.cells, keys) }
+func (f *Counting[K]) AddAll(keys []K) { addCells(&f.cells, keys) }
 
 // Remove undoes one Add of key. If key is surely absent, it changes nothing and
 // returns false.
@@ -45,11 +45,11 @@ func (f *Counting[K]) AddAll(keys []K) { addAll(&f.cells, keys) }
 func (f *Counting[K]) Remove(key K) bool { return f.cells.remove(keyBytes(&key)) }
 
 // MayContain is false only if key was never added, or was removed as often.
-func (f *Counting[K]) MayContain(key K) bool { return f.cells.has(keyBytes(&key)) }
+func (f *Counting[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It panics if
 // out is shorter than keys.
-func (f *Counting[K]) MayContainAll(keys []K, out []bool) { hasAll(&f.cells, keys, out) }
+func (f *Counting[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
 // Info describes the filter. Its Bits is 4m, and its Probes is k.
 func (f *Counting[K]) Info() Info { return f.cells.info() }
@@ -58,7 +58,7 @@ func (f *Counting[K]) Info() Info { return f.cells.info() }
 func (f *Counting[K]) Cells() uint64 { return f.cells.m }
 
 // Positions is like [Classic.Positions].
-func (f *Counting[K]) Positions(key K) []uint64 { return f.cells.positions(keyBytes(&key)) }
+func (f *Counting[K]) Positions(key K) []uint64 { return f.cells.positions(nil, keyBytes(&key)) }
 
 // Counter returns counter i, from 0 to 15. It panics unless i < m.
 func (f *Counting[K]) Counter(i uint64) int { return int(f.cells.cell(i)) }

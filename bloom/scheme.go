@@ -107,10 +107,8 @@ func (s Scheme) reach() uint64 {
 	return math.MaxUint64
 }
 
-// A digest is all that a scheme keeps of a key.
-type digest struct{ a, b, c, d uint64 }
-
-func (s Scheme) digest(h hasher, key string) (d digest) {
+// locate fills positions with the probes of key among m cells.
+func (s Scheme) locate(positions []uint64, h hasher, key string, m uint64) {
 	switch s {
 	case SchemeTextbook:
 		djb2, fnv := uint32(5381), uint32(2166136261)
@@ -118,17 +116,30 @@ func (s Scheme) digest(h hasher, key string) (d digest) {
 			djb2 = djb2*33 + uint32(key[i])
 			fnv = (fnv ^ uint32(key[i])) * 16777619
 		}
-		d.a, d.b = uint64(djb2), uint64(fnv|1)
-	case SchemeGuava, SchemeGuava32:
-		d.a, d.b = murmur3.StringSum128(key)
+		for i := range positions {
+			positions[i] = (uint64(djb2) + uint64(i)*uint64(fnv|1)) % m
+		}
+	case SchemeGuava:
+		a, b := murmur3.StringSum128(key)
+		for i := range positions {
+			positions[i] = (a + uint64(i)*b) & math.MaxInt64 % m
+		}
+	case SchemeGuava32:
+		a, _ := murmur3.StringSum128(key)
+		for i := range positions {
+			sum := int32(a + uint64(i+1)*(a>>32))
+			positions[i] = uint64(sum^sum>>31) % m
+		}
 	case SchemeBitsAndBlooms:
-		d.a, d.b = murmur3.StringSum128(key)
-		d.c, d.d = murmurWithOne(key)
+		a, b := murmur3.StringSum128(key)
+		c, d := murmurWithOne(key)
+		starts, steps := [2]uint64{a, b}, [4]uint64{c, d, d, c}
+		for i := range positions {
+			positions[i] = (starts[i%2] + uint64(i)*steps[i%4]) % m
+		}
 	default:
-		d.a = h.sum(key)
-		d.b = stepOf(d.a)
+		spread(positions, hashKey(h, key), m)
 	}
-	return d
 }
 
 // murmurWithOne hashes key followed by the byte 1. For a short key, a copy is
@@ -144,20 +155,12 @@ func murmurWithOne(key string) (uint64, uint64) {
 	return stream.Sum128()
 }
 
-// position returns probe i, from 0, among m cells.
-func (s Scheme) position(d digest, i, m uint64) uint64 {
-	switch s {
-	case SchemeTextbook:
-		return (d.a + i*d.b) % m
-	case SchemeGuava:
-		return (d.a + i*d.b) & math.MaxInt64 % m
-	case SchemeGuava32:
-		sum := int32(d.a + (i+1)*(d.a>>32))
-		return uint64(sum^sum>>31) % m
-	case SchemeBitsAndBlooms:
-		return ([4]uint64{d.a, d.b, d.a, d.b}[i%4] + i*[4]uint64{d.c, d.d, d.d, d.c}[i%4]) % m
-	default:
-		return scatter(d.a+i*d.b, m)
+// spread is locate for the default scheme, from the key's hash.
+func spread(positions []uint64, sum, m uint64) {
+	step := stepOf(sum)
+	for i := range positions {
+		positions[i] = scatter(sum, m)
+		sum += step
 	}
 }
 

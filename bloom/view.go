@@ -41,11 +41,11 @@ func (c *contents) view(data []byte, trusted bool) error {
 func (v *View[K]) MayContain(key K) bool {
 	switch c := &v.contents; c.kind {
 	case KindBlocked, KindConcurrent:
-		return hasKey(&c.table, keyBytes(&key))
+		return hasKey(&c.table, key)
 	case KindScalable:
-		return c.series.has(keyBytes(&key))
+		return c.series.hasHash(hashKey(c.series.last().hasher, key))
 	case KindClassic, KindCounting:
-		return c.cells.has(keyBytes(&key))
+		return hasCell(&c.cells, key)
 	}
 	return true
 }
@@ -59,7 +59,7 @@ func (v *View[K]) MayContainAll(keys []K, out []bool) {
 	case KindScalable:
 		c.series.hasAll(batchOf(keys), out)
 	case KindClassic, KindCounting:
-		hasAll(&c.cells, keys, out)
+		hasCells(&c.cells, keys, out)
 	default:
 		for i := range keys {
 			out[i] = true

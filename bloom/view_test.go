@@ -55,3 +55,12 @@ func TestAFailedViewPassesEveryKey(t *testing.T) {
 		t.Errorf("an absent answer from a view that failed with %v", err)
 	}
 }
+
+func BenchmarkTrustedViewForEachLookup(b *testing.B) {
+	file := fileOf(made(New[string](100_000, 0.01)))
+	for b.Loop() {
+		if view, err := NewTrustedView[string](file); err != nil || view.MayContain("key") {
+			b.Fatal("found a key in an empty filter", err)
+		}
+	}
+}
