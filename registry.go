@@ -18,6 +18,7 @@ import (
 
 	"github.com/dibs/dibs/internal/index"
 	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/store/postgres"
 	"github.com/dibs/dibs/internal/store/sqlite"
 	"github.com/dibs/dibs/names"
 )
@@ -103,22 +104,18 @@ func open(ctx context.Context, c Config, tap func(store.Store, *index.Options) s
 func openStore(ctx context.Context, c Config, rules *names.Rules) (store.Store, bool, error) {
 	var seed *store.Seed
 	if !c.MustExist {
-		seed = &store.Seed{Rules: storedRules(rules), Lease: cmp.Or(c.Lease, defaultLease)}
+		seed = &store.Seed{Rules: store.RulesOf(rules), Lease: cmp.Or(c.Lease, defaultLease)}
 	}
 	switch scheme, _, isURL := strings.Cut(c.DB, "://"); {
 	case c.DB == "":
 		return nil, false, invalid("no database is named")
 	case scheme == "postgres" && isURL, scheme == "postgresql" && isURL:
-		return nil, false, errors.New("PG")
+		return postgres.Open(ctx, c.DB, seed)
 	case isURL, strings.Contains(c.DB, "password="), strings.Contains(c.DB, "dbname="):
 		// The text is not repeated, since it may hold a password.
 		return nil, false, invalid("the database must be a SQLite path or a postgres:// URL")
 	}
 	return sqlite.Open(ctx, c.DB, sqlite.Options{Create: seed, Lease: !c.NoFilter})
-}
-
-func storedRules(rules *names.Rules) store.Rules {
-	return store.Rules{TOML: string(rules.TOML()), KeyVersion: rules.KeyVersion()}
 }
 
 func (r *Registry) start() {
@@ -166,16 +163,4 @@ func (r *Registry) String() string { return r.store.String() }
 func (r *Registry) Ready(ctx context.Context) error {
 	_, err := r.index.Fresh(ctx)
 	return unavailable(ctx, err)
-}
-
-// Rules returns the database's rules.
-func (r *Registry) Rules(ctx context.Context) (rules *names.Rules, err error) {
-	err = r.store.View(ctx, func(v store.View) error {
-		stored, err := v.Rules()
-		if err == nil {
-			rules, err = names.Parse([]byte(stored.TOML))
-		}
-		return err
-	})
-	return rules, unavailable(ctx, err)
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/dibs/dibs/internal/bulk"
 	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/rekey"
 	"github.com/dibs/dibs/internal/store"
 )
 
@@ -13,7 +15,7 @@ const (
 	sweepBatch  = 2000
 )
 
-// sweepEvery removes lapsed rows and old log entries. No answer depends on it.
+// sweepEvery removes lapsed rows, old log entries, and what a killed change of rules left. No answer depends on it.
 func (r *Registry) sweepEvery(ctx context.Context, period time.Duration) {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
@@ -36,13 +38,16 @@ func (r *Registry) sweep(ctx context.Context) error {
 	defer cancel()
 	err := r.store.Write(lookCtx, func(tx store.Tx) error {
 		rows, err := lapsed(tx, 1)
-		if more = len(rows) > 0; err != nil {
+		if more = len(rows) > 0 || abandoned(tx.Meta()); err != nil {
 			return err
 		}
 		return store.TrimLog(tx)
 	})
 	for err == nil && more {
-		_, err = r.bulkUpdate(ctx, func(e *store.Edit) error {
+		_, err = bulk.Update(ctx, r.store, func(e *store.Edit) error {
+			if abandoned(e.State) {
+				return rekey.Tidy(e)
+			}
 			rows, err := lapsed(e.Tx, sweepBatch)
 			if err != nil {
 				return err
@@ -60,8 +65,10 @@ func (r *Registry) sweep(ctx context.Context) error {
 
 func lapsed(tx store.Tx, limit int) ([]ledger.Row, error) {
 	meta := tx.Meta()
-	if meta.Importing() {
+	if meta.InBulk() {
 		return nil, nil
 	}
 	return tx.Lapsed(meta.Now.Add(-ledger.RepeatWindow), limit)
 }
+
+func abandoned(meta store.Meta) bool { return meta.RekeyToken != 0 && !meta.InBulk() }

@@ -65,7 +65,7 @@ func (r *Registry) submit(ctx context.Context, w *write) (ledger.Outcome, error)
 		if err != nil {
 			return ledger.Outcome{}, unavailable(ctx, err)
 		}
-		if err := w.prepare(v.Rules, v.Epoch()); err != nil {
+		if err := w.prepare(v.Rules, v.Identity().Epoch); err != nil {
 			return ledger.Outcome{}, err
 		}
 		w.done = make(chan struct{})
@@ -190,7 +190,7 @@ func forget(e *store.Edit, w *write) error {
 	if err := e.Load(w.keys); err != nil {
 		return err
 	}
-	if w.apply(e); w.err != nil || e.State.Importing() {
+	if w.apply(e); w.err != nil || e.State.InBulk() {
 		return nil
 	}
 	return e.Unlink(store.Live.Owners, links) // those too that a killed import left without a name

@@ -46,7 +46,7 @@ func newFilter(meta store.Meta, capacity uint64) (*filter, error) {
 
 // need is the number of rows to make room for.
 func need(meta store.Meta) int64 {
-	if meta.Importing() {
+	if meta.InBulk() {
 		return max(meta.Rows, meta.Expected)
 	}
 	return meta.Rows

@@ -31,30 +31,19 @@ type memory struct {
 
 // apply follows the log, and returns why the memory is void if it is.
 func (m *memory) apply(meta store.Meta, entries []store.Entry) error {
-	switch {
-	case m.layout != "" && m.layout != meta.Layout:
+	if m.layout != "" && m.layout != meta.Layout {
 		return errors.New("the tables were replaced")
-	case len(entries) == 0 || entries[0].Cursor != m.cursor:
-		return errors.New("the log does not hold this node's position: it was trimmed, or the database is another or was restored")
 	}
 	m.layout = meta.Layout
-	for _, e := range entries[1:] {
-		switch {
-		case e.Reset:
-			return errors.New("the names were re-keyed")
-		case e.Seq != m.cursor.Seq+1 || !e.Keys.Valid():
-			return errors.New("the log is broken")
-		}
+	entries, err := store.Since(m.cursor, meta, entries)
+	for _, e := range entries {
 		if m.filter != nil {
 			m.filter.addAll(e.Keys.All())
 		}
 		m.cache.evict(e)
 		m.cursor = e.Cursor
 	}
-	if len(entries) == 1 && m.cursor != meta.Head {
-		return errors.New("the log ends before its head")
-	}
-	return nil
+	return err
 }
 
 // follower is the one goroutine that polls the log and publishes views.

@@ -43,7 +43,7 @@ type Index struct {
 	opts  Options
 
 	view   atomic.Pointer[View]
-	wanted atomic.Bool          // a check has come since the last poll
+	wanted atomic.Bool           // a check has come since the last poll
 	round  atomic.Pointer[round] // the poll to wait for
 	kick   chan struct{}
 

@@ -24,7 +24,7 @@ type query struct {
 	keys []string
 	done chan struct{}
 	meta store.Meta
-	rows map[string]ledger.Row
+	rows store.Rows
 	err  error
 }
 
@@ -62,10 +62,7 @@ func (ix *Index) sendMisses(ctx context.Context) {
 		var rows []ledger.Row
 		q.meta, rows, q.err = ix.store.Read(readCtx, q.keys)
 		cancel()
-		q.rows = make(map[string]ledger.Row, len(rows))
-		for _, row := range rows {
-			q.rows[row.Key] = row
-		}
+		q.rows = store.ByKey(rows)
 		close(q.done)
 	}
 }
@@ -97,8 +94,7 @@ func (ix *Index) Read(ctx context.Context, v *View, keys []string) ([]ledger.Row
 	rows := make([]ledger.Row, len(keys))
 	var newest int64
 	for i, key := range keys {
-		rows[i] = q.rows[key]
-		rows[i].Key = key
+		rows[i] = q.rows.Row(key)
 		newest = max(newest, rows[i].Seq)
 	}
 	if err := ix.settleRead(ctx, v, q.meta, newest); err != nil {

@@ -25,8 +25,8 @@ func (v *View) covers(arrived time.Time) bool {
 	return age < 0 || age < v.lease && arrived.UnixNano()-v.started.UnixNano() < int64(v.lease)
 }
 
-// Epoch identifies the rules.
-func (v *View) Epoch() int64 { return v.meta.Epoch }
+// Identity tells under which rules and tables the view's keys hold.
+func (v *View) Identity() store.Identity { return v.meta.Identity }
 
 // HasFilter reports whether Absent can ever be true.
 func (v *View) HasFilter() bool { return v.filter != nil }

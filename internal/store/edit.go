@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/names"
 )
 
 const (
@@ -68,6 +69,17 @@ func (e *Edit) run(tx Tx, fn func(*Edit) error) error {
 		}
 	}
 	return tx.Append(e.State, entry)
+}
+
+// RulesOf returns rules in their stored form.
+func RulesOf(rules *names.Rules) Rules {
+	return Rules{TOML: string(rules.TOML()), KeyVersion: rules.KeyVersion()}
+}
+
+// ChangeRules stores rules under a new epoch, which makes every node read them.
+func (e *Edit) ChangeRules(rules *names.Rules) error {
+	e.State.Epoch = NewToken()
+	return e.SetRules(RulesOf(rules))
 }
 
 // Load reads the rows of keys, for Row and Put.
@@ -155,6 +167,7 @@ func Apply(tx Tx, t Tables, changes []Change, linked bool) error {
 	if err := tx.Unlink(t.Owners, unlinks); err != nil {
 		return err
 	}
+	slices.SortFunc(links, Link.Compare)
 	return tx.Link(t.Owners, links)
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"errors"
 	"iter"
 	"math/rand/v2"
 
@@ -31,6 +32,25 @@ type Entry struct {
 	// For trimming only: Poll leaves them out.
 	At     ledger.Time
 	Offset int64 // Meta.LogBytes before this entry
+}
+
+// Since returns the entries of a poll that follow c, or the reason why they do not tell of every change since.
+func Since(c Cursor, meta Meta, polled []Entry) ([]Entry, error) {
+	if len(polled) == 0 || polled[0].Cursor != c {
+		return nil, errors.New("the log no longer holds this position: it was trimmed, or the database is another or was restored")
+	}
+	if len(polled) == 1 && c != meta.Head {
+		return nil, errors.New("the log ends before its head")
+	}
+	for i, e := range polled[1:] {
+		if e.Reset {
+			return nil, errors.New("the names were re-keyed")
+		}
+		if e.Seq != polled[i].Seq+1 || !e.Keys.Valid() {
+			return nil, errors.New("the log is broken")
+		}
+	}
+	return polled[1:], nil
 }
 
 // KeyList is keys in a row, each after its length.

@@ -55,3 +55,22 @@ func (rec Record) Row() (ledger.Row, error) {
 	}
 	return row, nil
 }
+
+// Rows are stored rows by their keys.
+type Rows map[string]ledger.Row
+
+// ByKey indexes rows. Of two with one key, the later counts.
+func ByKey(rows []ledger.Row) Rows {
+	byKey := make(Rows, len(rows))
+	for _, row := range rows {
+		byKey[row.Key] = row
+	}
+	return byKey
+}
+
+// Row returns the row of any key, stored or not.
+func (r Rows) Row(key string) ledger.Row {
+	row := r[key]
+	row.Key = key
+	return row
+}

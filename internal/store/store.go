@@ -3,8 +3,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
@@ -18,11 +21,19 @@ var (
 	ErrMissing = errors.New("no dibs database")
 	// ErrDamaged says that the database cannot be trusted.
 	ErrDamaged = errors.New("the database is damaged")
-	// ErrNewer says that the schema's version is above SchemaVersion.
-	ErrNewer = errors.New("the database was made by a newer dibs: upgrade dibs")
+	// ErrLocked says that a transaction gave up waiting for a lock, and changed nothing.
+	ErrLocked = errors.New("another transaction keeps the database locked")
 	// ErrDuplicate says that the unique constraint refused a key.
 	ErrDuplicate = errors.New("a key exists already")
 )
+
+// CheckVersion refuses a schema that this program does not know.
+func CheckVersion(version int) error {
+	if version > SchemaVersion {
+		return fmt.Errorf("made by a newer dibs (schema version %d; this program knows %d): upgrade dibs", version, SchemaVersion)
+	}
+	return nil
+}
 
 // Store is one database. Any goroutines may use it. Each call sees one consistent state, which holds every commit
 // that came before the call.
@@ -106,6 +117,11 @@ const Moves LinkTable = "dibs_moves"
 // Link is a pair of byte strings.
 type Link struct{ From, To string }
 
+// Compare orders links as their tables do.
+func (l Link) Compare(other Link) int {
+	return cmp.Or(strings.Compare(l.From, other.From), strings.Compare(l.To, other.To))
+}
+
 // ShadowStep is a change to the set of tables.
 type ShadowStep int8
 
@@ -137,17 +153,18 @@ type Meta struct {
 	Head      Cursor
 	LogBytes  int64       // ever logged
 	WrittenAt ledger.Time // of the head
-	// Until ImportUntil an import counts on the links that it made ahead of its names, so none may be dropped.
-	ImportUntil ledger.Time
-	Expected    int64 // the Rows that this import may reach, so that filters grow once and not many times
-	RekeyToken  int64 // tells whose the shadow tables are
+	// Until BulkUntil a long job counts on what it has prepared, which nobody may tidy away: an import on the links
+	// that it made ahead of its names, a change of rules on its shadow tables.
+	BulkUntil  ledger.Time
+	Expected   int64 // the Rows that an import may reach, so that filters grow once and not many times
+	RekeyToken int64 // tells whose the shadow tables are
 
 	Now     ledger.Time // the database's clock
 	Leasing Leasing     // set by Poll
 }
 
-// Importing reports whether an import is running.
-func (m *Meta) Importing() bool { return m.Now < m.ImportUntil }
+// InBulk reports whether a long job is running.
+func (m *Meta) InBulk() bool { return m.Now < m.BulkUntil }
 
 // Leasing says which nodes may answer from memory under a lease.
 type Leasing int8
@@ -169,13 +186,13 @@ type Seed struct {
 func (m *Meta) Fields() []any {
 	return []any{
 		&m.Epoch, (*int64)(&m.Lease), &m.Rows, &m.Swept, &m.Head.Seq, &m.Head.Token, &m.LogBytes,
-		(*int64)(&m.WrittenAt), (*int64)(&m.ImportUntil), &m.Expected, &m.RekeyToken,
+		(*int64)(&m.WrittenAt), (*int64)(&m.BulkUntil), &m.Expected, &m.RekeyToken,
 	}
 }
 
 // MetaColumns are the columns of Meta.Fields.
 const MetaColumns = "epoch, lease_ns, row_count, swept, head_seq, head_token, log_bytes, written_at, " +
-	"import_until, expected, rekey_token"
+	"bulk_until, expected, rekey_token"
 
 // First returns the meta row and the log entry with which a database starts.
 func (s Seed) First() (Meta, Entry) {

@@ -15,7 +15,7 @@ func schema() string {
 		PRAGMA user_version = %d;
 		CREATE TABLE dibs_meta (
 			epoch INTEGER, lease_ns INTEGER, row_count INTEGER, swept INTEGER, head_seq INTEGER, head_token INTEGER,
-			log_bytes INTEGER, written_at INTEGER, import_until INTEGER, expected INTEGER, rekey_token INTEGER
+			log_bytes INTEGER, written_at INTEGER, bulk_until INTEGER, expected INTEGER, rekey_token INTEGER
 		) STRICT;
 		CREATE TABLE dibs_rules (toml TEXT, key_version TEXT) STRICT;
 		CREATE TABLE dibs_log (

@@ -150,10 +150,8 @@ func (c *conn) inspect(size int64) (empty bool, err error) {
 		return true, nil
 	case app != applicationID:
 		return false, errors.New("not a dibs database: it belongs to another program")
-	case version > store.SchemaVersion:
-		return false, fmt.Errorf("%w (its schema is version %d, this one's %d)", store.ErrNewer, version, store.SchemaVersion)
 	}
-	return false, nil
+	return false, store.CheckVersion(int(version))
 }
 
 var errNotDatabase = fmt.Errorf("not a SQLite database, or %w", store.ErrDamaged)
@@ -185,7 +183,7 @@ func whileBusy(ctx context.Context, try func() error) error {
 			return err
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("another process keeps the database locked: %w", ctx.Err())
+			return store.ErrLocked
 		}
 		time.Sleep(time.Millisecond)
 	}

@@ -1,0 +1,123 @@
+package sqlite_test
+
+import (
+	"bytes"
+	"database/sql"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/store/sqlite"
+	"github.com/dibs/dibs/internal/store/storetest"
+)
+
+func TestSuite(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) storetest.Opener {
+		path := filepath.Join(t.TempDir(), "a name with % and #.db")
+		return func(seed *store.Seed) (store.Store, bool, error) {
+			return sqlite.Open(t.Context(), path, sqlite.Options{Create: seed})
+		}
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, path string) *sqlite.Store {
+	t.Helper()
+	s, _, err := sqlite.Open(t.Context(), path, sqlite.Options{Create: storetest.Seed, Lease: true})
+	must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func byHand(t *testing.T, path, statement string) {
+	t.Helper()
+	db, err := sql.Open("sqlite", path)
+	must(t, err)
+	defer db.Close()
+	_, err = db.Exec(statement)
+	must(t, err)
+}
+
+func TestOtherFilesAreRefusedUntouched(t *testing.T) {
+	for want, prepare := range map[string]func(path string){
+		"not a SQLite database": func(path string) { must(t, os.WriteFile(path, bytes.Repeat([]byte("alice\n"), 999), 0o644)) },
+		"not a SQLite":          func(path string) { must(t, os.WriteFile(path, []byte("x"), 0o644)) },
+		"another program":       func(path string) { byHand(t, path, "CREATE TABLE users (name)") },
+		"newer dibs": func(path string) {
+			must(t, open(t, path).Close())
+			byHand(t, path, "PRAGMA user_version = 99")
+		},
+		"damaged": func(path string) {
+			must(t, open(t, path).Close())
+			must(t, os.Truncate(path, 8192))
+		},
+	} {
+		path := filepath.Join(t.TempDir(), "x.db")
+		prepare(path)
+		before, _ := os.ReadFile(path)
+		_, _, err := sqlite.Open(t.Context(), path, sqlite.Options{Create: storetest.Seed})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if after, _ := os.ReadFile(path); !bytes.Equal(before, after) {
+			t.Errorf("%s: the file was changed", want)
+		}
+	}
+}
+
+func TestFilesArePrivateAndMustStayInPlace(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no modes, and an open file cannot be replaced")
+	}
+	dir := t.TempDir()
+	path, other := filepath.Join(dir, "a.db"), filepath.Join(dir, "b.db")
+	s := open(t, path)
+	_, _, err := s.Poll(t.Context(), 1)
+	must(t, err)
+	for _, suffix := range []string{"", "-wal", "-shm", ".lock"} {
+		if info, err := os.Stat(path + suffix); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("a.db%s: %v, %v", suffix, info, err)
+		}
+	}
+	must(t, open(t, other).Close())
+	must(t, os.Rename(other, path))
+	_, _, pollErr := s.Poll(t.Context(), 1)
+	for _, err := range []error{pollErr, s.Write(t.Context(), func(store.Tx) error { return nil })} {
+		if err == nil || !strings.Contains(err.Error(), "replaced") {
+			t.Errorf("after the file was replaced: %v", err)
+		}
+	}
+}
+
+func TestOneProcessLeases(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.db")
+	first, second := open(t, path), open(t, path)
+	leasing := func(s *sqlite.Store) store.Leasing {
+		meta, _, err := s.Poll(t.Context(), 1)
+		must(t, err)
+		return meta.Leasing
+	}
+	becomesSole := func(s *sqlite.Store) {
+		for deadline := time.Now().Add(10 * time.Second); leasing(s) != store.OnlyThis; time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("never got the lock")
+			}
+		}
+	}
+	becomesSole(first)
+	if got := leasing(second); got != store.OnlyOthers {
+		t.Errorf("the second process has leasing %d", got)
+	}
+	must(t, first.Close())
+	becomesSole(second)
+}
