@@ -123,6 +123,12 @@ func (c *cells) hasHash(sum uint64) bool {
 }
 
 func addCells[K Key](c *cells, keys []K) {
+	if len(keys) < fewKeys {
+		for _, key := range keys {
+			addCell(c, key)
+		}
+		return
+	}
 	var w cellWalk
 	for len(keys) > 0 {
 		positions, n := walkCells(&w, c, keys)
@@ -133,6 +139,12 @@ func addCells[K Key](c *cells, keys []K) {
 
 func hasCells[K Key](c *cells, keys []K, out []bool) {
 	checkOut(len(keys), len(out))
+	if len(keys) < fewKeys {
+		for i, key := range keys {
+			out[i] = hasCell(c, key)
+		}
+		return
+	}
 	var w cellWalk
 	for len(keys) > 0 {
 		positions, n := walkCells(&w, c, keys)

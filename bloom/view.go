@@ -55,7 +55,7 @@ func (v *View[K]) MayContain(key K) bool {
 func (v *View[K]) MayContainAll(keys []K, out []bool) {
 	switch c := &v.contents; c.kind {
 	case KindBlocked, KindConcurrent:
-		c.table.hasAll(batchOf(keys), out)
+		hasKeys(&c.table, keys, out)
 	case KindScalable:
 		c.series.hasAll(batchOf(keys), out)
 	case KindClassic, KindCounting:

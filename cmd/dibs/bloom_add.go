@@ -45,10 +45,7 @@ func warnIfFilterOverfull(cmd *cobra.Command, set filterSet) {
 	if info.Capacity == 0 {
 		return
 	}
-	if rate := set.EstimatedRate(); rate > info.Rate {
-		if keys := set.EstimatedKeys(); keys > info.Capacity {
-			cmd.PrintErrf("warning: about %d keys exceed the capacity of %d; the false-positive rate is %s\n",
-				keys, info.Capacity, filterRateText(rate))
-		}
+	if rate := set.EstimatedRate(); rate > info.Rate && set.EstimatedKeys() > info.Capacity {
+		cmd.PrintErrf("warning: the keys exceed the capacity of %d; the false-positive rate is %s\n", info.Capacity, filterRateText(rate))
 	}
 }

@@ -151,8 +151,8 @@ func (b *bloomBuild) run(cmd *cobra.Command, keys *keyFile) (filterSet, error) {
 	}
 	added, err := addKeys(cmd, set, keys)
 	if err == nil && capacity > 0 && added > capacity && b.kind != "scalable" {
-		cmd.PrintErrf("warning: %d keys (about %d distinct) exceed -n %d; the false-positive rate is %s\n",
-			added, min(set.EstimatedKeys(), added), capacity, filterRateText(set.EstimatedRate()))
+		cmd.PrintErrf("warning: %d keys, counting any repeats, exceed -n %d; the false-positive rate is %s\n",
+			added, capacity, filterRateText(set.EstimatedRate()))
 	}
 	return set, err
 }

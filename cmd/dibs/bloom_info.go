@@ -72,7 +72,7 @@ func (d filterDescription) print(cmd *cobra.Command) error {
 	}
 	row(true, "kind", d.Kind)
 	row(d.Scheme != "", "scheme", d.Scheme)
-	row(true, "memory", fmt.Sprintf("%s (%d bits)", humanize.IBytesN((d.Bits+7)/8, 3), d.Bits))
+	row(true, "memory", fmt.Sprintf("%s (%d bits)", filterSizeText(d.Bits), d.Bits))
 	row(d.Kind == bloom.KindCounting.String(), "counters", d.Cells)
 	row(true, "probes", d.Probes)
 	row(d.Stages > 0, "stages", d.Stages)
@@ -81,6 +81,14 @@ func (d filterDescription) print(cmd *cobra.Command) error {
 	row(true, "keys now", fmt.Sprint(about, " ", d.EstimatedKeys))
 	row(true, "rate now", filterRateText(d.EstimatedRate))
 	return table.Flush()
+}
+
+func filterSizeText(bits uint64) string {
+	bytes := (bits + 7) / 8
+	if bytes < 1024 {
+		return fmt.Sprint(bytes, " B")
+	}
+	return humanize.IBytesN(bytes, 3)
 }
 
 func filterRateText(rate float64) string {

@@ -86,6 +86,7 @@ func (f *keyFile) count(ctx context.Context) (uint64, error) {
 		if err != nil {
 			return 0, fmt.Errorf("counting the keys needs a temporary file; give -n to do without: %w", err)
 		}
+		os.Remove(spool.Name()) // where an open file can be removed, not even a kill leaves the keys behind
 		f.in, f.spool, again = io.TeeReader(f.in, spool), spool, spool
 	}
 	var n uint64
@@ -180,7 +181,8 @@ type keyLines struct {
 
 // fill puts at least one line in b, and waits for no more than one.
 func (l *keyLines) fill(b *keyBlock) error {
-	buf := append(b.buf[:0], l.partial...)
+	buf := b.buf[:0]
+	buf = append(buf, l.partial...)
 	l.partial = l.partial[:0]
 	for l.err == nil && len(buf) <= maxKeyLine {
 		if cap(buf)-len(buf) < keyBlockSize/2 {
@@ -204,7 +206,7 @@ func (l *keyLines) fill(b *keyBlock) error {
 	case len(buf) > maxKeyLine:
 		return fmt.Errorf("a line is longer than %d MiB; there must be one key a line", maxKeyLine>>20)
 	}
-	b.buf = append(buf, '\n')
-	b.text = b.buf
+	buf = append(buf, '\n')
+	b.buf, b.text = buf, buf
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
@@ -88,7 +87,7 @@ func printBloomSizes(cmd *cobra.Command, rows []bloomSizeRow) error {
 			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t%s\n", r.Kind, r.Error)
 			continue
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%d\t%.3g\n", r.Kind, humanize.IBytesN(r.Bytes, 3), r.Bits, r.BitsPerKey, r.Probes, r.Rate)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%d\t%.3g\n", r.Kind, filterSizeText(r.Bits), r.Bits, r.BitsPerKey, r.Probes, r.Rate)
 	}
 	return table.Flush()
 }
