@@ -4,7 +4,7 @@ package bloom
 
 import "unsafe"
 
-// Only amd64 hashes in assembly.
+// Only amd64 has these in assembly.
 
 // hashKey returns the hash of a key of any type.
 func hashKey[K Key](h hasher, key K) uint64 {
@@ -17,6 +17,8 @@ func hashKey[K Key](h hasher, key K) uint64 {
 func hasKey[K Key](t *table, key K) bool { return hasHash(t, hashKey(t.hasher, key)) }
 
 func setKey[K Key](t *table, key K) { setHash(t, hashKey(t.hasher, key)) }
+
+func setHashAtomic(t *table, hash uint64) { setHashAtomicPortable(t, hash) }
 
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {

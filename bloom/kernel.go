@@ -63,9 +63,9 @@ func setHashPortable(t *table, hash uint64) {
 	runtime.KeepAlive(t)
 }
 
-// setHashAtomic is setHash for a shared table, on every machine: no vector
-// instruction is atomic. An atomic write is dear, so it skips bits that are set.
-func setHashAtomic(t *table, hash uint64) {
+// setHashAtomicPortable is for a shared table. An atomic write is dear, so it
+// skips bits that are set.
+func setHashAtomicPortable(t *table, hash uint64) {
 	for range t.linesPerKey {
 		l := t.lineOf(hash)
 		hash *= stir

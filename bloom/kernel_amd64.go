@@ -39,6 +39,9 @@ func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 //go:noescape
 func setAt(t *table, key unsafe.Pointer, size uintptr)
 
+//go:noescape
+func setHashAtomic(t *table, hash uint64)
+
 //nolint:unused // hasAt jumps here
 func hasAtPortable(t *table, key unsafe.Pointer, size uintptr) bool {
 	return hasHashPortable(t, sumAt(t.hasher, key, size))

@@ -255,3 +255,52 @@ TEXT ·hasHashes(SB), NOSPLIT, $0-80
 TEXT ·setHashes(SB), NOSPLIT, $0-56
 	BATCH_SETUP
 	RUN(SET_ALL_512, SET_ALL_256, ·setHashesPortable)
+
+// No vector instruction is atomic. The widest that is takes two words, for about
+// the price of one, and needs AX, BX, CX and DX.
+
+#define LINE       R9
+#define SAVED_HASH R10
+#define SAVED_LEFT R11
+#define NUMBER0    R12
+#define NUMBER1    R13
+
+#define ATOMIC_PAIR(i, retry) \
+	MOVQ       SAVED_HASH, NUMBER0                                  \
+	MOVQ       SAVED_HASH, NUMBER1                                  \
+	SHRQ       $(const_firstField+const_fieldBits*i), NUMBER0       \
+	SHRQ       $(const_firstField+const_fieldBits*(i+1)), NUMBER1   \
+	MOVQ       (8*i)(LINE), AX                                      \
+	MOVQ       (8*i+8)(LINE), DX                                    \
+retry:                                                              \
+	MOVQ       AX, BX                                               \
+	MOVQ       DX, CX                                               \
+	BTSQ       NUMBER0, BX                                          \
+	BTSQ       NUMBER1, CX                                          \
+	LOCK                                                            \
+	CMPXCHG16B (8*i)(LINE)                                          \
+	JNE        retry
+
+#define ATOMIC_LINE \
+	LEAQ (BASE)(DX*1), LINE  \
+	MOVQ STIRRED, SAVED_HASH \
+	MOVQ LEFT, SAVED_LEFT    \
+	ATOMIC_PAIR(0, retry0)   \
+	ATOMIC_PAIR(2, retry2)   \
+	ATOMIC_PAIR(4, retry4)   \
+	ATOMIC_PAIR(6, retry6)   \
+	MOVQ SAVED_HASH, STIRRED \
+	MOVQ SAVED_LEFT, LEFT
+
+// func setHashAtomic(t *table, hash uint64)
+TEXT ·setHashAtomic(SB), NOSPLIT, $0-16
+	CMPB ·active(SB), $const_portable
+	JEQ  usePortable
+	MOVQ t+0(FP), TABLE
+	MOVQ hash+8(FP), AX
+	TABLE_SETUP
+	EACH_LINE(line, ATOMIC_LINE)
+	RET
+
+usePortable:
+	JMP ·setHashAtomicPortable(SB)

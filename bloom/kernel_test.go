@@ -70,7 +70,7 @@ func checkKernel[K Key](t *testing.T, s shape, keys []K) {
 	t.Helper()
 	// An odd address, since a view of a file may have one.
 	empty := func() table { return tableOver(s, memory{bytes: make([]byte, s.size()+1)[1:]}, false) }
-	aligned := func() table { return must(newTable(s, true)) }
+	aligned := func() table { return made(newTable(s, true)) }
 	added, want := keys[:len(keys)/2], empty()
 	one, byHash, all := Filter[K]{table: empty()}, empty(), Filter[K]{table: empty()}
 	sharedOne, sharedAll := Concurrent[K]{table: aligned()}, Concurrent[K]{table: aligned()}
@@ -136,10 +136,3 @@ func checkHashes[K Key](t *testing.T, h hasher, keys []K) {
 }
 
 func portableHash[K Key](h hasher, key K) uint64 { return h.sum(keyBytes(&key)) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}

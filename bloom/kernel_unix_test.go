@@ -14,11 +14,11 @@ import (
 // guardedPage returns a page of random bytes between two that fault.
 func guardedPage(t *testing.T) []byte {
 	size := os.Getpagesize()
-	region := must(unix.Mmap(-1, 0, 3*size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
-	t.Cleanup(func() { must(0, unix.Munmap(region)) })
+	region := made(unix.Mmap(-1, 0, 3*size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	t.Cleanup(func() { made(0, unix.Munmap(region)) })
 	page := region[size : 2*size : 2*size]
-	must(0, unix.Mprotect(page, unix.PROT_READ|unix.PROT_WRITE))
-	must(rand.NewChaCha8([32]byte{}).Read(page))
+	made(0, unix.Mprotect(page, unix.PROT_READ|unix.PROT_WRITE))
+	made(rand.NewChaCha8([32]byte{}).Read(page))
 	return page
 }
 

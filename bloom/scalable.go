@@ -30,8 +30,8 @@ type Scalable[K Key] struct{ series series }
 type series struct {
 	stages []table // oldest first, never empty, all with one seed
 	rate   float64 // of all stages together
-	filled uint64  // keys in the last stage; the others hold their capacity
-	err    error   // why the last stage is over its capacity
+	filled uint64  // keys in the last stage
+	err    error   // why a stage is over its capacity
 }
 
 // NewScalable returns an empty filter with room for capacity keys before it
@@ -89,8 +89,9 @@ func (s *Scalable[K]) MayContainAll(keys []K, out []bool) { s.series.hasAll(batc
 func (s *Scalable[K]) Info() Info { return s.series.info() }
 
 // Err reports why the filter could not grow, for lack of memory or because the
-// hash cannot deliver the next stage's rate. It then overfills its last stage:
-// no key is lost, but the rate rises. Until that happens, Err is nil.
+// hash cannot deliver the next stage's rate. It then overfills its last stage
+// until it can: no key is lost, but the rate rises. If that has never happened,
+// Err is nil.
 func (s *Scalable[K]) Err() error { return s.series.err }
 
 // EstimatedKeys estimates the number of distinct keys added, from the bits that
@@ -173,7 +174,8 @@ func (s *series) addUnlessIn(stages []table, hash uint64) {
 	if anyHas(stages, hash) {
 		return
 	}
-	if s.filled >= s.last().capacity && s.err == nil {
+	// Memory may come free, so a filter that failed to grow tries now and then.
+	if room := s.last().capacity; s.filled >= room && (s.err == nil || s.filled%(room/16+1) == 0) {
 		s.grow()
 	}
 	setHash(s.last(), hash)

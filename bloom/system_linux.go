@@ -16,20 +16,12 @@ import (
 func adviseHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_HUGEPAGE) }
 
 // systemMemory returns the bytes that this process may have in all, and those
-// that the machine could give it now.
+// that it could get now.
 func systemMemory() (total, free uint64) { return linuxMemory(os.DirFS("/")) }
 
 func linuxMemory(root fs.FS) (total, free uint64) {
-	total, free = math.MaxUint64, math.MaxUint64
-	for l := range strings.Lines(readText(root, "proc/meminfo")) {
-		var kib uint64
-		if _, err := fmt.Sscanf(l, "MemTotal: %d", &kib); err == nil {
-			total = kib << 10
-		} else if _, err := fmt.Sscanf(l, "MemAvailable: %d", &kib); err == nil {
-			free = kib << 10
-			break
-		}
-	}
+	info := readText(root, "proc/meminfo")
+	total, free = kibField(info, "MemTotal", math.MaxUint64), kibField(info, "MemAvailable", math.MaxUint64)
 	// A container's limit may be on any control group above the process's own.
 	for l := range strings.Lines(readText(root, "proc/self/cgroup")) {
 		_, l, _ = strings.Cut(strings.TrimSpace(l), ":")
@@ -42,7 +34,18 @@ func linuxMemory(root fs.FS) (total, free uint64) {
 			}
 		}
 	}
-	return total, free
+	used := kibField(readText(root, "proc/self/status"), "RssAnon", 0)
+	return total, min(free, total-min(total, used))
+}
+
+// kibField returns the bytes that a line such as "MemTotal: 12 kB" gives.
+func kibField(text, name string, missing uint64) uint64 {
+	_, value, _ := strings.Cut(text, name+":")
+	var kib uint64
+	if _, err := fmt.Sscan(value, &kib); err != nil {
+		return missing
+	}
+	return kib << 10
 }
 
 // readText returns nothing for a file that cannot be read, which sets no limit.

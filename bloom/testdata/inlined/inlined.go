@@ -1,0 +1,9 @@
+// Package inlined makes the calls that TestOneKeyCallsAreInlined looks for.
+package inlined
+
+import "github.com/dibs/dibs/bloom"
+
+func Calls(f *bloom.Filter[string], c *bloom.Concurrent[[]byte], key []byte) bool {
+	f.Add("key")
+	return f.MayContain("key") && c.MayContain(key)
+}
