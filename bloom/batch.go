@@ -14,27 +14,27 @@ const (
 
 // A pipeline hands out a batch's hashes a chunk at a time. It hashes one chunk
 // ahead, so that the next one's lines can load while a kernel works on this one.
+//
+// Set hasher and keys in a literal: stored through a pointer, keys would escape.
 type pipeline struct {
-	hasher hasher
-	keys   batch
-	offset int // of the present chunk in keys
-	hashes [2 * chunkKeys]uint64
-}
-
-func (p *pipeline) start(h hasher, keys batch) {
-	p.hasher, p.keys, p.offset = h, keys, -chunkKeys
-	if keys.count > 0 {
-		h.sumAll(keys, 0, p.at(0))
-	}
+	hasher      hasher
+	keys        batch
+	offset, end int // of the present chunk in keys
+	hashes      [2 * chunkKeys]uint64
 }
 
 // next moves to the following chunk, and reports whether there is one.
 func (p *pipeline) next() bool {
-	p.offset += chunkKeys
-	if from := p.offset + chunkKeys; from < p.keys.count {
-		p.hasher.sumAll(p.keys, from, p.at(from))
+	if p.offset = p.end; p.offset == p.keys.count {
+		return false
 	}
-	return p.offset < p.keys.count
+	if p.offset == 0 {
+		p.hasher.sumAll(p.keys, 0, p.chunk())
+	}
+	if p.end += len(p.chunk()); p.end < p.keys.count {
+		p.hasher.sumAll(p.keys, p.end, p.at(p.end))
+	}
+	return true
 }
 
 // at returns the room for the hashes of the chunk that starts at offset.
@@ -49,8 +49,8 @@ func (p *pipeline) ahead(t *table) []uint64 {
 	switch {
 	case t.lines <= cachedLines:
 		return nil
-	case p.offset+chunkKeys < p.keys.count:
-		return p.at(p.offset + chunkKeys)
+	case p.end < p.keys.count:
+		return p.at(p.end)
 	default:
 		// The processor itself looks some 16 keys ahead.
 		return p.chunk()[max(len(p.chunk())/2, min(len(p.chunk()), 16)):]
@@ -82,15 +82,15 @@ func setKeys[K Key](t *table, keys []K) {
 
 func (t *table) hasAll(keys batch, out []bool) {
 	checkOut(keys.count, len(out))
-	var p pipeline
-	for p.start(t.hasher, keys); p.next(); {
+	p := pipeline{hasher: t.hasher, keys: keys}
+	for p.next() {
 		hasHashes(t, p.chunk(), p.ahead(t), out[p.offset:])
 	}
 }
 
 func (t *table) setAll(keys batch) {
-	var p pipeline
-	for p.start(t.hasher, keys); p.next(); {
+	p := pipeline{hasher: t.hasher, keys: keys}
+	for p.next() {
 		setHashes(t, p.chunk(), p.ahead(t))
 	}
 }
@@ -103,9 +103,9 @@ func (t *table) setShared(hash uint64) {
 }
 
 func (t *table) setAllShared(keys batch) {
-	var p pipeline
 	var present [chunkKeys]bool
-	for p.start(t.hasher, keys); p.next(); {
+	p := pipeline{hasher: t.hasher, keys: keys}
+	for p.next() {
 		hasHashes(t, p.chunk(), p.ahead(t), present[:])
 		for i, hash := range p.chunk() {
 			if !present[i] {

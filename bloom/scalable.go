@@ -183,9 +183,9 @@ func (s *series) addUnlessIn(stages []table, hash uint64) {
 }
 
 func (s *series) addAll(keys batch) {
-	var p pipeline
 	var present [chunkKeys]bool
-	for p.start(s.last().hasher, keys); p.next(); {
+	p := pipeline{hasher: s.last().hasher, keys: keys}
+	for p.next() {
 		s.hasChunk(&p, present[:])
 		// The chunk's own keys change the last stage, and may start others.
 		open := len(s.stages) - 1
@@ -199,8 +199,8 @@ func (s *series) addAll(keys batch) {
 
 func (s *series) hasAll(keys batch, out []bool) {
 	checkOut(keys.count, len(out))
-	var p pipeline
-	for p.start(s.last().hasher, keys); p.next(); {
+	p := pipeline{hasher: s.last().hasher, keys: keys}
+	for p.next() {
 		s.hasChunk(&p, out[p.offset:])
 	}
 }
