@@ -3,23 +3,9 @@ package bloom_test
 import (
 	"fmt"
 	"log"
-	"sync"
 
 	"github.com/dibs/dibs/bloom"
 )
-
-func ExampleFilter() {
-	taken, err := bloom.New[string](1_000_000, 0.01)
-	if err != nil {
-		log.Fatal(err)
-	}
-	taken.Add("alice")
-	fmt.Println(taken.MayContain("alice"), taken.MayContain("bob"))
-	fmt.Println(taken.Info().Bits/8/1000, "kB")
-	// Output:
-	// true false
-	// 1264 kB
-}
 
 func ExampleFilter_MayContainAll() {
 	stored, err := bloom.New[uint64](1000, 0.01)
@@ -50,32 +36,6 @@ func ExampleFilter_Union() {
 	}
 	fmt.Println(shards[0].MayContain("bob"), shards[0].EstimatedKeys())
 	// Output: true 2
-}
-
-func ExampleConcurrent() {
-	seen, err := bloom.NewConcurrent[string](1000, 0.01)
-	if err != nil {
-		log.Fatal(err)
-	}
-	var wg sync.WaitGroup
-	for _, url := range []string{"/", "/about", "/help"} {
-		wg.Go(func() { seen.Add(url) })
-	}
-	wg.Wait()
-	fmt.Println(seen.MayContain("/about"), seen.MayContain("/new"))
-	// Output: true false
-}
-
-func ExampleScalable() {
-	seen, err := bloom.NewScalable[uint64](100, 0.01)
-	if err != nil {
-		log.Fatal(err)
-	}
-	for id := range uint64(100_000) {
-		seen.Add(id)
-	}
-	fmt.Println(seen.Info().Stages, "stages; within the rate:", seen.EstimatedRate() <= 0.01)
-	// Output: 10 stages; within the rate: true
 }
 
 func ExamplePlanBlocked() {

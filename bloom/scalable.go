@@ -154,8 +154,6 @@ func (s *series) grow() {
 	s.stages, s.filled = append(s.stages, next), 0
 }
 
-func (s *series) has(key string) bool { return s.hasHash(hashKey(s.last().hasher, key)) }
-
 func (s *series) hasHash(hash uint64) bool { return anyHas(s.stages, hash) }
 
 // anyHas does not stop at a stage that passes the key: a branch on that would be
