@@ -118,6 +118,8 @@
     #result = null;
     /** Aborted as soon as the text changes: no older reply outlives it. */
     #pending = new AbortController();
+    /** Aborted when the element leaves the page. */
+    #connection = new AbortController();
     #composing = false;
     /** The text that the state describes. */
     #text = "";
@@ -133,11 +135,11 @@
     // A script in <head> defines the element before its input is parsed, and
     // frameworks replace inputs.
     #observer = new MutationObserver(() => this.#adoptInput());
+
     #onReset = (/** @type {Event} */ event) => {
       // The event comes before the form's values change.
       if (event.target === this.#input?.form) setTimeout(() => this.check());
     };
-    #onRestore = () => this.#checkIfChanged();
 
     constructor() {
       super();
@@ -169,15 +171,17 @@
       const root = /** @type {Document | ShadowRoot} */ (this.getRootNode());
       if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [sheet, ...root.adoptedStyleSheets];
       this.#observer.observe(this, { childList: true, subtree: true });
-      document.addEventListener("reset", this.#onReset);
-      window.addEventListener("pageshow", this.#onRestore);
+      this.#connection = new AbortController();
+      const { signal } = this.#connection;
+      root.addEventListener("reset", this.#onReset, { signal });
+      // Going back restores a form's values without an input event.
+      window.addEventListener("pageshow", () => this.#checkIfChanged(), { signal });
       this.#adoptInput();
     }
 
     disconnectedCallback() {
       this.#observer.disconnect();
-      document.removeEventListener("reset", this.#onReset);
-      window.removeEventListener("pageshow", this.#onRestore);
+      this.#connection.abort();
       this.#restart("idle");
       this.#input = null;
     }
@@ -202,8 +206,16 @@
     }
 
     #adoptInput() {
-      const input = this.querySelector("input");
-      if (input && this.#status.parentNode !== this) this.append(this.#status, this.#suggestions);
+      /** @type {HTMLInputElement | null} */
+      const input = this.querySelector("input:not([type=hidden])");
+      if (input && this.#status.parentNode !== this) {
+        // A clone, or a page restored from its HTML, brings lifeless copies along.
+        for (const copy of this.querySelectorAll(".dibs-status, .dibs-suggestions")) {
+          copy.remove();
+          input.ariaInvalid = null;
+        }
+        this.append(this.#status, this.#suggestions);
+      }
       if (input === this.#input) return;
       this.#restart("idle");
       this.#input = input;

@@ -214,6 +214,9 @@ func TestFieldBelongsToTheSite(t *testing.T) {
 
 	tab.Eval(`$("#name").replaceWith(Object.assign(document.createElement("input"), {id: "name", value: "admin"}))`)
 	tab.Expect(validity, "That name is reserved.")
+
+	tab.Eval(`$("dibs-field").replaceWith($("dibs-field").cloneNode(true))`)
+	tab.Expect(`[`+validity+`, $$(".dibs-status").length]`, "That name is reserved.,1")
 }
 
 func TestFieldIsAccessible(t *testing.T) {
