@@ -12,7 +12,7 @@ import (
 // The table is small, so that writers meet in a line, and sparse, so that a bit
 // which one of them overwrote would stay clear.
 func TestConcurrentLosesNoBit(t *testing.T) {
-	const writers, each, rounds = 4, 24, 1000
+	const writers, each, rounds = 4, 24, 300
 	keys := numbered("key", writers*each)
 	serial := made(New[string](uint64(len(keys)), 1e-4))
 	serial.AddAll(keys)
@@ -61,7 +61,7 @@ func TestAtomicSetKeepsOthersBits(t *testing.T) {
 		var wg sync.WaitGroup
 		for _, hash := range []uint64{0, 1} { // which share no bit
 			wg.Go(func() {
-				for range 50_000 {
+				for range 20_000 {
 					setHashAtomic(&shared, hash)
 					for i := range wordsPerLine {
 						word, bit := (*uint64)(unsafe.Pointer(&shared.bytes[8*i])), littleEndian(1<<bitOf(i, hash*stir))

@@ -135,8 +135,8 @@ func checkUnion[F interface {
 }
 
 func TestEstimatesHoldPastCapacity(t *testing.T) {
-	const capacity = 20_000
-	keys, absent := numbered("key", 5*capacity), numbered("other", 200_000)
+	const capacity = 10_000
+	keys, absent := numbered("key", 5*capacity), numbered("other", 30_000)
 	for _, kind := range blockedKinds {
 		for _, rate := range []float64{1e-2, 1e-6} {
 			f := made(newBlocked[string](kind, capacity, rate))

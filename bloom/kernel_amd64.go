@@ -42,12 +42,13 @@ func setAt(t *table, key unsafe.Pointer, size uintptr)
 //go:noescape
 func setHashAtomic(t *table, hash uint64)
 
-//nolint:unused // hasAt jumps here
+// Only the assembly uses these, which linters cannot see.
+var _ = []any{farLines, &shortKeys, hasAtPortable, setAtPortable, setHashAtomicPortable}
+
 func hasAtPortable(t *table, key unsafe.Pointer, size uintptr) bool {
 	return hasHashPortable(t, sumAt(t.hasher, key, size))
 }
 
-//nolint:unused // setAt jumps here
 func setAtPortable(t *table, key unsafe.Pointer, size uintptr) {
 	setHashPortable(t, sumAt(t.hasher, key, size))
 }

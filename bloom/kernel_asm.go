@@ -19,3 +19,6 @@ func hasHashes(t *table, hashes, ahead []uint64, out []bool)
 
 //go:noescape
 func setHashes(t *table, hashes, ahead []uint64)
+
+// Only the assembly uses these, which linters cannot see.
+var _ = []any{hasHashesPortable, setHashesPortable}

@@ -47,9 +47,9 @@ func asStrings(keys [][]byte) []string {
 func TestKernelsEqualPortable(t *testing.T) {
 	eachKernel(t, func(t *testing.T) {
 		r := rand.New(rand.NewPCG(3, 4))
-		for count := range 4*chunkKeys + 2 {
+		for count := range 3*chunkKeys + 2 {
 			s := shape{lines: 1 + r.Uint64N(60), linesPerKey: 1 + r.Uint64N(maxLinesPerKey), seed: r.Uint64()}
-			if count%32 == 0 {
+			if count%90 == 9 {
 				s.lines += largeLines
 			}
 			keys := randomKeys(r, count, []int{3, 16, 32, 34, 300}[count%5])

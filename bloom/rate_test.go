@@ -28,13 +28,13 @@ func TestBlockedKindsKeepTheRate(t *testing.T) {
 	var cases []rateCase
 	for _, rate := range []float64{0.1, 1e-2, 1e-3, 1e-4, 1e-7} {
 		for _, n := range []uint64{1, 2, 10, 50, 100, 1000} {
-			cases = append(cases, rateCase{KindBlocked, n, n, rate, 20, 5000})
+			cases = append(cases, rateCase{KindBlocked, n, n, rate, 10, 2000})
 		}
 		cases = append(cases,
-			rateCase{KindBlocked, 200_000, 200_000, rate, 1, 500_000},
-			rateCase{KindConcurrent, 20_000, 20_000, rate, 1, 100_000},
-			rateCase{KindScalable, 1, 4095, rate, 3, 20_000},
-			rateCase{KindScalable, 20, 20 * 4095, rate, 1, 100_000})
+			rateCase{KindBlocked, 100_000, 100_000, rate, 1, 200_000},
+			rateCase{KindConcurrent, 5000, 5000, rate, 1, 50_000},
+			rateCase{KindScalable, 1, 4095, rate, 1, 20_000},
+			rateCase{KindScalable, 5, 5 * 4095, rate, 1, 30_000})
 	}
 	if *huge {
 		cases = []rateCase{

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unsafe"
 
-	bitsandblooms "github.com/bits-and-blooms/bloom/v3"
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/dibs/dibs/bloom"
@@ -94,9 +93,6 @@ func (b *benchmark) otherKinds(w workload[string]) []result {
 	concurrent := func() *bloom.Concurrent[string] { return must(bloom.NewConcurrent[string](w.capacity, w.rate)) }
 	scalable := func() bloom.Set[string] { return must(bloom.NewScalable[string](max(w.capacity/100, 1), w.rate)) }
 	counting := func() bloom.Set[string] { return must(bloom.NewCounting[string](w.capacity, w.rate)) }
-	m, k := bitsandblooms.EstimateParameters(uint(w.capacity), w.rate)
-	classic := bloom.Set[string](must(bloom.NewClassicSized[string](uint64(m), int(k))))
-	classic.AddAll(w.held)
 
 	return slices.Concat(
 		group(b, "`Concurrent`", w,
@@ -105,8 +101,6 @@ func (b *benchmark) otherKinds(w workload[string]) []result {
 			batchFromEmpty(w, func() bloom.Set[string] { return concurrent() })),
 		group(b, "`Scalable`, grown 100-fold", w, fromEmpty("one key", w, scalable, addSet, hasSet), batchFromEmpty(w, scalable)),
 		group(b, "`Counting`", w, fromEmpty("one key", w, counting, addSet, hasSet), batchFromEmpty(w, counting)),
-		group(b, "Equal m and k", w, oneByOne("`Classic`, one key", w, classic, uint64(m), addSet, hasSet),
-			inOneBatch("`Classic`, batch", w, classic), newBitsAndBlooms(w)),
 	)
 }
 

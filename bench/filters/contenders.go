@@ -90,9 +90,50 @@ func hasSet(f bloom.Set[string], keys []string) (found int) {
 	return found
 }
 
+// classicPair has the m and k of bits-and-blooms, and is as full.
+func classicPair(w workload[string]) []contender {
+	m, k := bitsandblooms.EstimateParameters(uint(w.capacity), w.rate)
+	f := must(bloom.NewClassicSized[string](uint64(m), int(k)))
+	f.AddAll(w.held)
+	if rest := w.capacity - uint64(len(w.held)); rest > 0 {
+		f = topUp(f, rest)
+	}
+	return []contender{oneByOne(classicOne, w, f, uint64(m), addClassic, hasClassic), inOneBatch("`Classic`, batch", w, f)}
+}
+
+// topUp adds n more keys. Integers are the quickest to make, and a file can be
+// read back with any type of key.
+func topUp(f *bloom.Classic[string], n uint64) *bloom.Classic[string] {
+	var integers bloom.Classic[uint64]
+	must(0, integers.UnmarshalBinary(must(f.MarshalBinary())))
+	keys := make([]uint64, 4096)
+	for n > 0 {
+		keys = keys[:min(n, uint64(len(keys)))]
+		for i := range keys {
+			keys[i], n = n, n-1
+		}
+		integers.AddAll(keys)
+	}
+	must(0, f.UnmarshalBinary(must(integers.MarshalBinary())))
+	return f
+}
+
+func addClassic(f *bloom.Classic[string], keys []string) {
+	for _, key := range keys {
+		f.Add(key)
+	}
+}
+
+func hasClassic(f *bloom.Classic[string], keys []string) (found int) {
+	for _, key := range keys {
+		found += count(f.MayContain(key))
+	}
+	return found
+}
+
 func newBitsAndBlooms(w workload[string]) contender {
 	f := bitsandblooms.NewWithEstimates(uint(w.capacity), w.rate)
-	// Alone among these, it stops at a key's first clear bit, so its time depends
+	// It stops at a key's first clear bit, so its time depends
 	// on how full it is. A full filter has half of its bits set.
 	if uint64(len(w.held)) < w.capacity {
 		r, words := rand.NewPCG(4, 4), f.BitSet().Words()

@@ -37,7 +37,7 @@ func run(args []string, out io.Writer) error {
 	sizes := flags.String("sizes", "1e5,1e7,3e8", "capacities, with commas between; the breadth table takes the first two")
 	only := flags.String("only", "", "print only the `table` of peers, or of breadth")
 	flags.IntVar(&b.timed, "keys", 1_000_000, "keys in one timed pass")
-	flags.IntVar(&b.rounds, "rounds", 7, "timed passes, of which the median is shown")
+	flags.IntVar(&b.rounds, "rounds", 5, "timed passes, of which the median is shown")
 	err := flags.Parse(args)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 const (
 	oursOne       = "`Filter`, one key"
 	oursBatch     = "`Filter`, batch"
+	classicOne    = "`Classic`, one key"
 	bitsAndBlooms = "bits-and-blooms"
 	parquetGo     = "parquet-go"
 	boostBulk     = "Boost, bulk"
@@ -24,6 +25,7 @@ var ratios = [][2]string{
 	{oursBatch, parquetGo},
 	{oursBatch, boostBulk},
 	{oursBatch, boostHuge},
+	{classicOne, bitsAndBlooms},
 }
 
 // printPeers prints the times of Filter and its peers, and then their ratios.
@@ -64,7 +66,7 @@ func (b *benchmark) printPeers() {
 func (b *benchmark) measurePeers(w workload[string]) []result {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	contenders := append(filterPair(w), newBitsAndBlooms(w), newParquet(w))
+	contenders := slices.Concat(filterPair(w), classicPair(w), []contender{newBitsAndBlooms(w), newParquet(w)})
 	for _, v := range b.variants {
 		more, err := v.start(ctx, b.driver, w)
 		if err != nil && v.variant == "xxh3" {
