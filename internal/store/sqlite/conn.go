@@ -29,6 +29,9 @@ func newPool(dsn string, size int) *pool {
 }
 
 func (p *pool) with(ctx context.Context, fn func(*conn) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()

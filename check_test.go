@@ -1,0 +1,185 @@
+package dibs
+
+import (
+	"errors"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+func TestTheFilterSettlesFreeNamesWithoutAQuery(t *testing.T) {
+	onBothStores(t, func(t *testing.T, db string) {
+		n := openNode(t, Config{DB: db})
+		n.loadList(numbered("taken", 20000))
+		eventually(t, "a filter", func() bool { return n.stats().Filter.Ready })
+		var filtered, queried int64
+		for _, name := range numbered("free", 20000) {
+			switch res := n.check(name); {
+			case !res.Available:
+				t.Fatalf("%+v", res)
+			case res.Source == SourceFilter:
+				filtered++
+			default:
+				queried++
+			}
+		}
+		if reads := n.spy.reads.Load(); reads != queried || filtered < 19600 {
+			t.Errorf("%d checks were settled by the filter and %d were not, with %d queries", filtered, queried, reads)
+		}
+		if allocs := testing.AllocsPerRun(1000, func() { n.check("free7x") }); allocs > 0 {
+			t.Errorf("a check makes %v allocations", allocs)
+		}
+	})
+}
+
+func TestTheFilterGrowsWhileChecksGoOn(t *testing.T) {
+	db := sqlitePath(t)
+	server, other := openNode(t, Config{DB: db}), openNode(t, Config{DB: db, NoFilter: true})
+	first := server.stats().Filter.Capacity
+	names := numbered("name", int(first)*3/2)
+	other.loadList(names)
+	server.expect(false, names[:5000]...)
+	server.expect(false, names[len(names)-5000:]...)
+	eventually(t, "a larger filter", func() bool { return server.stats().Filter.Capacity > uint64(len(names)) })
+	server.expect(false, names[:5000]...)
+	server.expect(true, numbered("free", 20000)...)
+	if f := server.stats().Filter; f.MeasuredRate > 0.01 || f.PredictedRate > 0.01 || f.PredictedRate == 0 {
+		t.Errorf("%+v", f)
+	}
+}
+
+func TestCheckAndClaimAgreeOnAnyText(t *testing.T) {
+	pieces := []string{"al", "ice", "0", "O", ".", "_", " ", "\x00", "\xff", "é", "한", "\u200b", "ａ", "admin", "'", "а", strings.Repeat("x", 3000)}
+	for _, rules := range []string{"default", "gmail", "unicode"} {
+		onBothStores(t, func(t *testing.T, db string) {
+			n := openNode(t, Config{DB: db, Rules: rules, Lease: shortLease})
+			rng := rand.New(rand.NewPCG(1, 2))
+			for i, owner := range numbered("owner", 400) {
+				text := ""
+				for range i % 5 {
+					text += pieces[min(rng.IntN(len(pieces)), rng.IntN(2*len(pieces)))]
+				}
+				res := n.check(text)
+				all, err := n.CheckAll(t.Context(), []string{"", text})
+				must(t, err)
+				if all[1].Source = res.Source; !reflect.DeepEqual(all[1], res) {
+					t.Fatalf("alone %+v, in a batch %+v", res, all[1])
+				}
+				out, err := n.Claim(t.Context(), ClaimRequest{Name: text, Owner: owner})
+				var reason Reason
+				if broken, ok := errors.AsType[*RuleError](err); ok {
+					reason = broken.Reason
+				} else if errors.Is(err, ErrTaken) {
+					reason = Taken
+				}
+				if (err == nil) != res.Available || reason != res.Reason || err == nil && out.Name != res.Name {
+					t.Fatalf("%s: check %+v, claim %+v, %v", rules, res, out, err)
+				}
+			}
+		})
+	}
+}
+
+func TestAReadThatRacedWithAChangeIsNotCached(t *testing.T) {
+	onBothStores(t, func(t *testing.T, db string) {
+		n, other := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
+		other.hold("robin", "a")
+		other.release("robin", "a") // free, and in the filter
+		setHook(&n.spy.afterRead, sync.OnceFunc(func() {
+			other.claim("robin", "b")
+			n.pass(0) // the eviction has come and gone
+		}))
+		n.expect(true, "robin")
+		n.expect(false, "robin")
+		if res := n.check("robin"); res.Source != SourceCache {
+			t.Errorf("%+v", res)
+		}
+	})
+}
+
+func TestACheckDoesNotJoinAQueryThatHasBegun(t *testing.T) {
+	db := sqlitePath(t)
+	n, other := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
+	other.hold("robin", "a")
+	other.release("robin", "a")
+	later := make(chan Result, 1)
+	setHook(&n.spy.afterRead, sync.OnceFunc(func() {
+		other.claim("robin", "b")
+		go func() {
+			res, _ := n.Check(t.Context(), "robin")
+			later <- res
+		}()
+		time.Sleep(50 * time.Millisecond) // lets it try to join
+	}))
+	n.expect(true, "robin")
+	if res := <-later; res.Reason != Taken {
+		t.Errorf("%+v", res)
+	}
+}
+
+func TestEveryNodeSeesAnAcknowledgedWrite(t *testing.T) {
+	onBothStores(t, func(t *testing.T, db string) {
+		nodes := []node{openNode(t, Config{DB: db}), openNode(t, Config{DB: db}), openNode(t, Config{DB: db, NoFilter: true})}
+		for _, n := range nodes { // slow replies, which a lease counted from their end would trust too long
+			setHook(&n.spy.afterPoll, func() { time.Sleep(25 * time.Millisecond) })
+		}
+		for i, name := range numbered("name", 9) {
+			for _, n := range nodes {
+				n.expect(true, name)
+			}
+			nodes[i%3].claim(name, "a")
+			for _, n := range nodes {
+				n.expect(false, name)
+			}
+		}
+	})
+}
+
+func TestWithoutTheDatabaseNothingIsAnswered(t *testing.T) {
+	n := openNode(t, Config{DB: sqlitePath(t), Lease: shortLease})
+	n.spy.down.Store(true)
+	eventually(t, "the lease's end", func() bool { return n.Ready(t.Context()) != nil })
+	_, checkErr := n.Check(t.Context(), "robin")
+	_, claimErr := n.Claim(t.Context(), ClaimRequest{Name: "robin", Owner: "a"})
+	for _, err := range []error{checkErr, claimErr} {
+		if !errors.Is(err, ErrUnavailable) || !errors.Is(err, errDown) {
+			t.Errorf("got %v", err)
+		}
+	}
+	n.spy.down.Store(false)
+	n.claim("robin", "a")
+
+	must(t, n.Close())
+	if _, err := n.Check(t.Context(), "lola"); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestSuggestions(t *testing.T) {
+	long := strings.Repeat("abcde", 6)
+	for _, noFilter := range []bool{false, true} {
+		n := openNode(t, Config{DB: sqlitePath(t), NoFilter: noFilter, Lease: shortLease})
+		n.loadList(append(numbered("alice", 1001), "alice", long))
+		for _, name := range []string{"Alice", long, "alice"} {
+			res, err := n.CheckWith(t.Context(), CheckRequest{Name: name, Suggest: MaxSuggestions})
+			if must(t, err); len(res.Suggestions) != MaxSuggestions {
+				t.Fatalf("%+v", res)
+			}
+			for _, suggestion := range res.Suggestions {
+				n.claim(suggestion, suggestion) // under owners of their own, so two with one key would clash
+			}
+		}
+		if res, err := n.CheckWith(t.Context(), CheckRequest{Name: "bob", Suggest: 3}); err != nil || res.Suggestions != nil {
+			t.Errorf("a free name: %+v, %v", res, err)
+		}
+		if free, err := n.Suggest(t.Context(), "admin", 2); err != nil || len(free) != 2 {
+			t.Errorf("a reserved name: %v, %v", free, err)
+		}
+		if _, err := n.Suggest(t.Context(), "alice", 11); !errors.Is(err, ErrInvalid) {
+			t.Errorf("too many: %v", err)
+		}
+	}
+}
