@@ -134,7 +134,8 @@ func writeInputs(wordFile string, n int, keyFile, askedFile string) (present int
 		for line := range n {
 			i := pick(line)
 			word, lap := i%len(words), i/len(words)
-			w.Write(append(strconv.AppendInt(append(w.AvailableBuffer(), words[word]...), int64(word%5000+lap), 10), '\n'))
+			// Flush reports any error.
+			_, _ = w.Write(append(strconv.AppendInt(append(w.AvailableBuffer(), words[word]...), int64(word%5000+lap), 10), '\n'))
 		}
 		if err := w.Flush(); err != nil {
 			return err

@@ -51,8 +51,8 @@ func peerQuery(filterPath, keyPath string) error {
 	lines, w := bufio.NewScanner(keys), bufio.NewWriter(os.Stdout)
 	for lines.Scan() {
 		if filter.Test(lines.Bytes()) {
-			w.Write(lines.Bytes())
-			w.WriteByte('\n')
+			_, _ = w.Write(lines.Bytes()) // Flush reports any error
+			_ = w.WriteByte('\n')
 		}
 	}
 	return errors.Join(lines.Err(), w.Flush())

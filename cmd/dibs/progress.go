@@ -17,49 +17,48 @@ const progressDelay = 500 * time.Millisecond
 // proved long. It is for one goroutine at a time.
 type progressReader struct {
 	in     io.Reader
-	stderr io.Writer
-	label  string
-	total  int64     // -1 if unknown
-	unseen int64     // bytes read that the bar does not show yet
-	due    time.Time // when the bar appears; zero for never
-	bar    *progressbar.ProgressBar
+	bar    *progressbar.ProgressBar // nil if there is nothing to draw
+	due    time.Time                // when the bar appears
+	unseen int64                    // bytes read that the bar does not show yet
 }
 
 // newProgressReader wraps in. If in is a regular file, the bar shows the share done and the time left. Call Finish
 // before printing anything else.
 func newProgressReader(stderr io.Writer, label string, in io.Reader) *progressReader {
-	p := &progressReader{in: in, stderr: stderr, label: label, total: -1}
-	if isTerminal(stderr) && !isTerminal(in) {
-		p.due = time.Now().Add(progressDelay)
+	if !isTerminal(stderr) || isTerminal(in) {
+		return &progressReader{in: in}
 	}
+	total := int64(-1)
 	if f, ok := in.(fs.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			p.total = info.Size()
+			total = info.Size()
 		}
 	}
-	return p
+	return &progressReader{in: in, bar: newProgressBar(stderr, label, total), due: time.Now().Add(progressDelay)}
+}
+
+func newProgressBar(stderr io.Writer, label string, total int64) *progressbar.ProgressBar {
+	bar := progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(stderr),
+		progressbar.OptionSetDescription(label),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine that could draw after Finish
+		progressbar.OptionClearOnFinish(),
+	)
+	bar.StartWithoutRender() // so that the first speed shown counts the delay
+	return bar
 }
 
 func (p *progressReader) Read(b []byte) (int, error) {
 	n, err := p.in.Read(b)
 	p.unseen += int64(n)
-	if p.due.IsZero() || time.Now().Before(p.due) {
-		return n, err
+	if p.bar != nil && !time.Now().Before(p.due) {
+		_ = p.bar.Add64(p.unseen) // a bar that cannot be drawn is no reason to stop the work
+		p.unseen = 0
 	}
-	if p.bar == nil {
-		p.bar = progressbar.NewOptions64(p.total,
-			progressbar.OptionSetWriter(p.stderr),
-			progressbar.OptionSetDescription(p.label),
-			progressbar.OptionSetWidth(20),
-			progressbar.OptionShowBytes(true),
-			progressbar.OptionShowCount(),
-			progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine that could draw after Finish
-			progressbar.OptionClearOnFinish(),
-		)
-	}
-	_ = p.bar.Add64(p.unseen) // a bar that cannot be drawn is no reason to stop the work
-	p.unseen = 0
 	return n, err
 }
 
@@ -67,8 +66,8 @@ func (p *progressReader) Read(b []byte) (int, error) {
 func (p *progressReader) Finish() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
+		p.bar = nil
 	}
-	p.bar, p.due = nil, time.Time{}
 }
 
 func isTerminal(stream any) bool {

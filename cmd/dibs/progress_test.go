@@ -11,8 +11,8 @@ func TestProgressIsSilentAwayFromATerminal(t *testing.T) {
 	var stderr strings.Builder
 	p := newProgressReader(&stderr, "reading", strings.NewReader("alice\n"))
 	got, err := io.ReadAll(p)
-	if err != nil || string(got) != "alice\n" || !p.due.IsZero() {
-		t.Fatalf("read %q, %v; bar due at %v", got, err, p.due)
+	if err != nil || string(got) != "alice\n" || p.bar != nil {
+		t.Fatalf("read %q, %v; bar %v", got, err, p.bar)
 	}
 	p.Finish()
 	if stderr.Len() > 0 {
@@ -22,9 +22,12 @@ func TestProgressIsSilentAwayFromATerminal(t *testing.T) {
 
 func TestProgressDrawsOnceDueAndErases(t *testing.T) {
 	var stderr strings.Builder
-	p := newProgressReader(&stderr, "reading", strings.NewReader("abcd"))
-	p.total, p.due = 4, time.Now()
-	if _, err := p.Read(make([]byte, 2)); err != nil {
+	p := &progressReader{in: strings.NewReader("abcd"), bar: newProgressBar(&stderr, "reading", 4), due: time.Now().Add(time.Hour)}
+	if _, err := p.Read(make([]byte, 1)); err != nil || stderr.Len() > 0 {
+		t.Fatalf("before it was due: %v, drew %q", err, stderr.String())
+	}
+	p.due = time.Now()
+	if _, err := p.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
 	p.Finish()
