@@ -36,19 +36,37 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errNo):
 		return 1
 	default:
-		fmt.Fprintln(stderr, "dibs:", err)
+		fmt.Fprintln(stderr, "dibs:", inert(err.Error()))
 		return 2
 	}
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "dibs",
-		Short:         "Check and claim usernames",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:               "dibs",
+		Short:             "Check and claim usernames",
+		Version:           version(),
+		PersistentPreRunE: readVariables,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.PersistentFlags().Bool("json", false, "print results as JSON Lines")
-	root.AddCommand(newBloomCommand())
+	settings(root.PersistentFlags(), "json")
+	root.AddCommand(
+		newServeCommand(),
+		newCheckCommand(),
+		newClaimCommand(),
+		newHoldCommand(),
+		newReleaseCommand(),
+		newRenameCommand(),
+		newLookupCommand(),
+		newForgetCommand(),
+		newImportCommand(),
+		newExportCommand(),
+		newRulesCommand(),
+		newStatsCommand(),
+		newBloomCommand(),
+		newVersionCommand(),
+	)
 	return root
 }

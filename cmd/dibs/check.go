@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/httpapi"
+)
+
+// checkBatch is how many names go to the database at a time.
+const checkBatch = 1000
+
+func newCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check NAME...",
+		Short: "Say whether names are available",
+		Long: `Print one line a name: the name, "available" or the reason why not, a message and any suggestions, with tabs between.
+The name - reads one name a line from standard input. The exit status is 1 if any name is not available.`,
+		Example: "  dibs check alice bob --suggest 3\n  dibs check - --json < names.txt",
+		Args:    operands(cobra.MinimumNArgs(1)),
+	}
+	db := databaseFlags(cmd)
+	var request dibs.CheckRequest
+	cmd.Flags().StringVar(&request.Owner, "owner", "", "count what this `ID` could claim as available")
+	cmd.Flags().IntVar(&request.Suggest, "suggest", 0, fmt.Sprintf("suggest `N` names, up to %d, for each taken one", dibs.MaxSuggestions))
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 && slices.Contains(args, "-") {
+			return errors.New("give names, or - for standard input, but not both")
+		}
+		return db.use(cmd, func(r *dibs.Registry) (err error) {
+			c := checker{registry: r, request: request, out: cmd.OutOrStdout(), format: appendVerdict}
+			if wantsJSON(cmd) {
+				c.out, c.format = jsonOutput(cmd), httpapi.AppendCheck
+			}
+			if args[0] == "-" {
+				err = c.checkInput(cmd)
+			} else {
+				err = c.check(cmd.Context(), args)
+			}
+			if err == nil && c.sawUnavailable {
+				return errNo
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+type checker struct {
+	registry       *dibs.Registry
+	request        dibs.CheckRequest // without its name
+	out            io.Writer
+	format         func([]byte, *dibs.Result) []byte
+	sawUnavailable bool
+}
+
+// checkInput answers each line as soon as it has arrived. An empty line holds no name.
+func (c *checker) checkInput(cmd *cobra.Command) error {
+	lines, err := openKeys(cmd, "-")
+	if err != nil {
+		return err
+	}
+	if isTerminal(cmd.OutOrStdout()) {
+		lines.stderr = io.Discard // the results show the progress
+	}
+	return lines.each(cmd.Context(), "checking", func(lines [][]byte) error {
+		names := make([]string, 0, len(lines))
+		for _, line := range lines {
+			if len(line) > 0 {
+				names = append(names, string(line))
+			}
+		}
+		return c.check(cmd.Context(), names)
+	})
+}
+
+func (c *checker) check(ctx context.Context, names []string) error {
+	var text []byte
+	for batch := range slices.Chunk(names, checkBatch) {
+		results, err := c.results(ctx, batch)
+		if err != nil {
+			return err
+		}
+		text = text[:0]
+		for i := range results {
+			c.sawUnavailable = c.sawUnavailable || !results[i].Available
+			text = append(c.format(text, &results[i]), '\n')
+		}
+		if _, err := c.out.Write(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) results(ctx context.Context, names []string) (results []dibs.Result, err error) {
+	if c.request == (dibs.CheckRequest{}) {
+		return c.registry.CheckAll(ctx, names)
+	}
+	results = make([]dibs.Result, len(names))
+	for i, name := range names {
+		request := c.request
+		request.Name = name
+		if results[i], err = c.registry.CheckWith(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func appendVerdict(b []byte, r *dibs.Result) []byte {
+	b = append(b, printable(r.Input)...)
+	if r.Available {
+		return append(b, "\tavailable"...)
+	}
+	b = fmt.Appendf(b, "\t%s\t%s", r.Reason, inert(r.Message))
+	if len(r.Suggestions) > 0 {
+		b = fmt.Appendf(b, "\t%s", inert(strings.Join(r.Suggestions, " ")))
+	}
+	return b
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/httpapi"
+)
+
+func newLookupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lookup NAME",
+		Short: "Show who has a name",
+		Long:  "Show who has a name, and whether it is held, claimed or cooling. The exit status is 1 if nobody has it.",
+		Args:  operands(cobra.ExactArgs(1)),
+	}
+	db := databaseFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return db.use(cmd, func(r *dibs.Registry) error {
+			record, err := r.Lookup(cmd.Context(), args[0])
+			if err != nil {
+				return refused(cmd, err)
+			}
+			return printResult(cmd, httpapi.Found(record), describeRecord(record))
+		})
+	}
+	return cmd
+}
+
+func describeRecord(r dibs.Record) string {
+	name, owner := printable(r.Name), printable(r.Owner)
+	switch {
+	case r.State == dibs.Held:
+		return fmt.Sprintf("%s is held for %s until %s", name, owner, timestamp(r.Until))
+	case r.State == dibs.Cooling && r.Name == "":
+		return "a forgotten owner's name is cooling, and " + freeAgain(r.FreeAt)
+	case r.State == dibs.Cooling:
+		return fmt.Sprintf("%s is cooling after %s, and %s", name, owner, freeAgain(r.FreeAt))
+	}
+	text := describeMember(dibs.Member{Name: r.Name, Owner: r.Owner})
+	for _, other := range r.Others {
+		text += "\n" + describeMember(other)
+	}
+	return text
+}
+
+func describeMember(m dibs.Member) string {
+	if m.Owner == "" {
+		return printable(m.Name) + " is claimed, and was imported without an owner"
+	}
+	return printable(m.Name) + " is claimed by " + printable(m.Owner)
+}

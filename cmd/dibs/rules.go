@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/names"
+)
+
+func newRulesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rules",
+		Short: "Show or change the rules for names",
+		Args:  cobra.NoArgs, // with RunE, makes a mistyped subcommand an error
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newRulesShowCommand(), newRulesApplyCommand())
+	return cmd
+}
+
+func newRulesShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show [RULES]",
+		Short: "Print the database's rules as TOML",
+		Long:  "Print the database's rules as TOML. Given RULES (default, gmail, unicode or a file), print those, and use no database.",
+		Args:  operands(cobra.MaximumNArgs(1)),
+	}
+	db := databaseFlags(cmd)
+	show := func(rules *names.Rules, err error) error {
+		if err != nil {
+			return err
+		}
+		var object map[string]any
+		if err := toml.Unmarshal(rules.TOML(), &object); err != nil {
+			return err
+		}
+		return printResult(cmd, object, inert(strings.TrimSuffix(string(rules.TOML()), "\n")))
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			return show(names.Load(args[0]))
+		}
+		return db.use(cmd, func(r *dibs.Registry) error { return show(r.Rules(cmd.Context())) })
+	}
+	return cmd
+}
+
+func newRulesApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply RULES",
+		Short: "Change the rules, and re-key the stored names",
+		Long: `Change the rules to RULES (default, gmail, unicode or a TOML file), and re-key the stored names, while servers run.
+No owner loses a name. It prints one line for each key that needs a look, then a summary.`,
+		Example: "  dibs rules apply gmail --dry-run",
+		Args:    operands(cobra.ExactArgs(1)),
+	}
+	db := locationFlag(cmd)
+	var options dibs.ApplyOptions
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "list the names that would collide, and change nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var printErr error
+		options.Report = func(f dibs.RuleFinding) { printErr = cmp.Or(printErr, printResult(cmd, f, describeFinding(f))) }
+		return db.use(cmd, func(r *dibs.Registry) error {
+			s, err := r.ApplyRules(cmd.Context(), args[0], options)
+			if err != nil {
+				return err
+			}
+			text := fmt.Sprintf("%d names: %d re-keyed, %d collisions, %d holds or cooldowns displaced, %d left unprotected",
+				s.Names, s.Rekeyed, s.Collisions, s.Displaced, s.Unprotected)
+			return cmp.Or(printErr, printResult(cmd, s, text+dryRunNote(options.DryRun)))
+		})
+	}
+	return cmd
+}
+
+func describeFinding(f dibs.RuleFinding) string {
+	fields := []string{f.Kind, printable(f.Key)}
+	for _, m := range f.Members {
+		fields = append(fields, fmt.Sprintf("%s (owner %s)", printable(m.Name), printable(m.Owner)))
+	}
+	return strings.Join(fields, "\t")
+}
+
+func dryRunNote(dryRun bool) string {
+	if dryRun {
+		return " (a dry run: nothing was changed)"
+	}
+	return ""
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs"
+)
+
+func newStatsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stats",
+		Short: "Count the names in the database",
+		Long:  "Count the names in the database. The figures of a running server's filter and cache are at its /v1/stats.",
+		Args:  operands(cobra.NoArgs),
+	}
+	db := databaseFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return db.use(cmd, func(r *dibs.Registry) error {
+			stats, err := r.Stats(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printResult(cmd, map[string]any{"database": r.String(), "names": stats.Names},
+				fmt.Sprintf("database  %s\nnames     %d", printable(r.String()), stats.Names))
+		})
+	}
+	return cmd
+}
