@@ -1,0 +1,199 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestBloomScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join("testdata", "bloom"),
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each command takes a second to exit
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": scriptCommands["exits"],
+
+			// hexcmp FILE HEX compares a binary file.
+			"hexcmp": func(ts *testscript.TestScript, _ bool, args []string) {
+				if got := hex.EncodeToString([]byte(ts.ReadFile(args[0]))); got != args[1] {
+					ts.Fatalf("%s holds %s", args[0], got)
+				}
+			},
+
+			// check KIND queries KIND.bloom for mixed.txt, before and after adding it.
+			"check": func(ts *testscript.TestScript, _ bool, args []string) {
+				expect := func(pattern, command string, rest ...string) {
+					ts.Check(ts.Exec("dibs", append([]string{"bloom", command, args[0] + ".bloom"}, rest...)...))
+					if got := ts.ReadFile("stdout"); !regexp.MustCompile(pattern).MatchString(got) {
+						ts.Fatalf("%s printed %q, want %q", command, got, pattern)
+					}
+				}
+				expect("^kind +"+args[0], "info")
+				expect("^cherry\napple\n$", "query", "mixed.txt")
+				expect(`^mango\tabsent\tpositions \[\d.*\tclear \[\d.*\n$`, "query", "mixed.txt", "--absent", "--explain")
+				expect("^$", "add", "mixed.txt")
+				expect("^cherry\nmango\napple\n$", "query", "mixed.txt")
+			},
+		},
+	})
+}
+
+// runBloom runs dibs bloom in this process.
+func runBloom(t *testing.T, wantStatus int, stdin io.Reader, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, errs strings.Builder
+	if status := run(t.Context(), append([]string{"bloom"}, args...), stdin, &out, &errs); status != wantStatus {
+		t.Errorf("%v: exit status %d, want %d\n%s", args, status, wantStatus, &errs)
+	}
+	return out.String(), errs.String()
+}
+
+func bloomLines(prefix string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		fmt.Fprintf(&b, "%s%d\n", prefix, i)
+	}
+	return b.String()
+}
+
+func TestBloomReadsFilesAsPeopleSaveThem(t *testing.T) {
+	small := "Jürgen\n用户\n\nlast\n"
+	large := bloomLines("key", 50_000) + strings.Repeat("long", 100_000) + "\n" + small // crosses blocks
+	for _, clean := range []string{small, large} {
+		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+		if err != nil {
+			t.Fatal(err)
+		}
+		path := filepath.Join(t.TempDir(), "f")
+		runBloom(t, 0, strings.NewReader(clean), "build", "-o", path, "-")
+		want, _ := os.ReadFile(path)
+		for name, text := range map[string]string{
+			"CRLF": crlf, "BOM": "\ufeff" + clean, "UTF-16": utf16, "no last line end": strings.TrimSuffix(crlf, "\r\n"),
+		} {
+			trickle := iotest.DataErrReader
+			if clean == small {
+				trickle = iotest.OneByteReader
+			}
+			if got, _ := runBloom(t, 0, trickle(strings.NewReader(text)), "build", "-o", "-", "-"); got != string(want) {
+				t.Errorf("%s: another filter", name)
+			}
+			if got, _ := runBloom(t, 0, trickle(strings.NewReader(text)), "query", path, "-"); got != clean {
+				t.Errorf("%s: query printed %d bytes, want %d", name, len(got), len(clean))
+			}
+		}
+	}
+}
+
+func TestBloomKeepsBytesThatAreNotUTF8(t *testing.T) {
+	path, keys := filepath.Join(t.TempDir(), "f"), "\xfcber\n\xff\x00\n"
+	runBloom(t, 0, strings.NewReader(keys), "build", "-o", path, "-")
+	if got, _ := runBloom(t, 0, strings.NewReader(keys), "query", path, "-"); got != keys {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestBloomRefusesWhatIsNotLines(t *testing.T) {
+	for want, in := range map[string]io.Reader{
+		"lone CR":            strings.NewReader("apple\rbanana\r"),
+		"longer than 16 MiB": strings.NewReader(strings.Repeat("x", maxKeyLine+1) + "\n"),
+		"closed pipe":        io.MultiReader(strings.NewReader("apple\nban"), iotest.ErrReader(io.ErrClosedPipe)),
+	} {
+		dir := t.TempDir()
+		_, stderr := runBloom(t, 2, in, "build", "-n", "10", "-o", filepath.Join(dir, "f"), "-")
+		if left, _ := os.ReadDir(dir); !strings.Contains(stderr, want) || len(left) > 0 {
+			t.Errorf("want %q, got %q and the files %v", want, stderr, left)
+		}
+	}
+}
+
+func TestBloomWarnsWithTheRateThatResults(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	_, stderr := runBloom(t, 0, strings.NewReader(bloomLines("key", 3000)), "build", "-n", "1000", "-o", path, "-")
+	match := regexp.MustCompile(`3000 keys.* exceed -n 1000; the false-positive rate is (\S+)`).FindStringSubmatch(stderr)
+	if match == nil {
+		t.Fatalf("warned %q", stderr)
+	}
+	stated, _ := strconv.ParseFloat(match[1], 64)
+	passed, _ := runBloom(t, 0, strings.NewReader(bloomLines("other", 20_000)), "query", path, "-")
+	if measured := float64(strings.Count(passed, "\n")) / 20_000; measured < 0.95*stated || measured > 1.05*stated {
+		t.Errorf("stated a rate of %g, measured %g", stated, measured)
+	}
+	if _, stderr := runBloom(t, 0, strings.NewReader("one more"), "add", path, "-"); !strings.Contains(stderr, "exceed the capacity of 1000") {
+		t.Errorf("add warned %q", stderr)
+	}
+}
+
+func TestBloomQueryAnswersEachLineAsItComesAndCanBeStopped(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	runBloom(t, 0, strings.NewReader("a\nb\n"), "build", "-o", path, "-")
+	stdin, keys := io.Pipe()
+	defer keys.Close()
+	answers, stdout := io.Pipe()
+	ctx, interrupt := context.WithCancel(t.Context())
+	status := make(chan int)
+	go func() { status <- run(ctx, []string{"bloom", "query", path, "-"}, stdin, stdout, io.Discard) }()
+	for _, key := range []string{"a\n", "b\n"} {
+		fmt.Fprint(keys, key)
+		if got, err := bufio.NewReader(answers).ReadString('\n'); got != key {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+	interrupt()
+	if got := <-status; got != 2 {
+		t.Errorf("exit status %d", got)
+	}
+}
+
+func TestBloomAddsAtOnceLoseNoKeys(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	runBloom(t, 0, strings.NewReader(""), "build", "-n", "100000", "-o", path, "-")
+	var adders sync.WaitGroup
+	var all strings.Builder
+	for i := range 6 {
+		keys := bloomLines(fmt.Sprint("adder", i, "-"), 100)
+		all.WriteString(keys)
+		adders.Go(func() { runBloom(t, 0, strings.NewReader(keys), "add", path, "-") })
+	}
+	adders.Wait()
+	runBloom(t, 1, strings.NewReader(all.String()), "query", "--absent", path, "-")
+}
+
+func TestBloomKeepsLinksAndPermissions(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix permissions")
+	}
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "f"), filepath.Join(dir, "link")
+	runBloom(t, 0, strings.NewReader("a"), "build", "-n", "100", "--seed", "7", "-o", path, "-")
+	if err := os.Symlink(path, link); err != nil {
+		t.Fatal(err)
+	}
+	runBloom(t, 0, strings.NewReader("b"), "add", link, "-")
+	runBloom(t, 0, strings.NewReader("b"), "query", path, "-")
+	info, err := os.Stat(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if files, _ := os.ReadDir(dir); info.Mode().Perm() != 0o600 || len(files) != 2 {
+		t.Errorf("mode %v, files %v", info.Mode(), files)
+	}
+}
