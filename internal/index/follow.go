@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/dibs/dibs/internal/sabotage"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/names"
 )
@@ -35,6 +36,9 @@ func (m *memory) apply(meta store.Meta, entries []store.Entry) error {
 		return errors.New("the tables were replaced")
 	}
 	m.layout = meta.Layout
+	if sabotage.NoToken && len(entries) > 0 {
+		m.cursor.Token = entries[0].Token
+	}
 	entries, err := store.Since(m.cursor, meta, entries)
 	for _, e := range entries {
 		if m.filter != nil {
@@ -137,6 +141,9 @@ func (f *follower) poll(ctx context.Context, started time.Time) (caughtUp bool, 
 		}
 	}
 
+	if sabotage.LeaseFromEnd {
+		started = time.Now()
+	}
 	v := &View{Rules: f.rules, meta: meta, started: started}
 	if meta.Leasing != store.OnlyOthers {
 		v.lease = meta.Lease

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dibs/dibs/internal/sabotage"
 	"github.com/dibs/dibs/internal/store"
 )
 
@@ -19,6 +20,9 @@ func outlast(lease time.Duration) time.Duration { return lease + lease/10 + time
 func (ix *Index) Settle(ctx context.Context, m store.Meta) error {
 	ended := time.Now()
 	ix.sightings.add(m, ended)
+	if sabotage.NoWait {
+		return nil
+	}
 	if ix.view.Load().meta.Leasing == store.OnlyThis {
 		if v, err := ix.Latest(ctx); err == nil && v.meta.Leasing == store.OnlyThis {
 			return nil

@@ -1,0 +1,112 @@
+package faulttest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// never is the return of a write without a reply.
+const never = math.MaxInt64
+
+// pair is two keys and their history.
+type pair struct {
+	id int
+	// Each write without a reply doubles the checker's work, so a pair that has had a few is left alone.
+	writes, doubts atomic.Int64
+
+	mu  sync.Mutex
+	ops []porcupine.Operation
+}
+
+// name has a dot, so that a change of rules can move its key.
+func (p *pair) name(key int) string { return fmt.Sprintf("pair%d.%c", p.id, 'a'+key) }
+
+func (p *pair) record(op porcupine.Operation) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ops = append(p.ops, op)
+}
+
+// history is all that happened in one run.
+type history struct {
+	start time.Time
+
+	mu     sync.Mutex
+	pairs  []*pair
+	events []porcupine.Operation // backups and restores, which touch every pair
+}
+
+func (h *history) now() int64 { return h.at(time.Now()) }
+
+func (h *history) at(t time.Time) int64 { return int64(t.Sub(h.start)) }
+
+func (h *history) newPair() *pair {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pairs = append(h.pairs, &pair{id: len(h.pairs)})
+	return h.pairs[len(h.pairs)-1]
+}
+
+func (h *history) all() []*pair {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.pairs
+}
+
+// event records that v took effect while run ran. Like a write, it has a lease to reach every node.
+func (h *history) event(v verb, run func()) {
+	call := h.now()
+	run()
+	h.events = append(h.events, porcupine.Operation{
+		Input: request{verb: v}, Output: answer{}, Call: call, Return: h.now() + int64(lease), Metadata: "",
+	})
+}
+
+// judge returns an account of each pair whose history is illegal.
+func (h *history) judge() (wrong []string, err error) {
+	for _, p := range h.pairs {
+		ops := slices.Concat(p.ops, h.events)
+		switch porcupine.CheckOperationsTimeout(model, ops, time.Minute) {
+		case porcupine.Illegal:
+			wrong = append(wrong, p.name(0)+" and "+p.name(1)+":\n"+explain(ops))
+		case porcupine.Unknown:
+			return nil, fmt.Errorf("the checker gave up on the %d operations of pair %d", len(ops), p.id)
+		}
+	}
+	return wrong, nil
+}
+
+// explain lists the writes up to the first answer that no order accounts for, and the last few reads.
+func explain(ops []porcupine.Operation) string {
+	slices.SortFunc(ops, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
+	_, info := porcupine.CheckOperationsVerbose(model, ops, time.Minute)
+	longest := slices.MaxFunc(append(info.PartialLinearizations()[0], nil), func(a, b []int) int { return len(a) - len(b) })
+	culprit := 0
+	for slices.Contains(longest, culprit) {
+		culprit++
+	}
+	var text strings.Builder
+	for i, op := range ops {
+		r := op.Input.(request)
+		if op.Call > ops[culprit].Return || (r.verb == check || r.verb == lookup) && (i < culprit-4 || i > culprit) {
+			continue
+		}
+		mark, end := " ", "never"
+		if i == culprit {
+			mark = ">"
+		}
+		if op.Return != never {
+			end = fmt.Sprintf("%.4f", time.Duration(op.Return).Seconds())
+		}
+		fmt.Fprintf(&text, "%s %.4f to %s: %v gave %v %s\n", mark, time.Duration(op.Call).Seconds(), end, r, op.Output, op.Metadata)
+	}
+	return text.String()
+}

@@ -1,0 +1,12 @@
+//go:build sabotage
+
+package sabotage
+
+import "os"
+
+// The variable SABOTAGE names the switch that is on.
+var (
+	NoWait       = os.Getenv("SABOTAGE") == "no-wait"
+	LeaseFromEnd = os.Getenv("SABOTAGE") == "lease-from-end"
+	NoToken      = os.Getenv("SABOTAGE") == "no-token"
+)
