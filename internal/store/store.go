@@ -60,6 +60,8 @@ type View interface {
 	Keys(fn func(key []byte) error) error
 	// Rows calls fn with every row, in any order.
 	Rows(fn func(ledger.Row) error) error
+	// Owners calls fn with every link from an owner to a key, in any order.
+	Owners(fn func(Link) error) error
 }
 
 // Tx is a write transaction. It offers plain statements; Edit keeps the tables in step with each other. A store may
@@ -161,6 +163,8 @@ type Meta struct {
 
 	Now     ledger.Time // the database's clock
 	Leasing Leasing     // set by Poll
+
+	Attached bool // the database follows a table of the application's; an Edit does not store it
 }
 
 // InBulk reports whether a long job is running.

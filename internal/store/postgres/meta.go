@@ -9,7 +9,7 @@ import (
 
 // metaSelect is part of every read and write. A restore passes through states with a valid log and no names; it makes
 // the primary keys last, so they tell that it is over, and their oids that it took place.
-const metaSelect = store.MetaColumns + `, version,
+const metaSelect = store.MetaColumns + `, attached, version,
 	(SELECT to_regclass('dibs_names_pkey')::oid || '.' || to_regclass('dibs_owners_pkey')::oid || '.' ||
 		to_regclass('dibs_log_pkey')::oid || '.' || to_regclass('dibs_rules_pkey')::oid || '.' ||
 		to_regclass('dibs_meta_pkey')::oid),
@@ -24,7 +24,7 @@ type metaRow struct {
 }
 
 func (r *metaRow) fields() []any {
-	return append(r.meta.Fields(), &r.version, &r.layout, &r.standby, (*int64)(&r.meta.Now))
+	return append(r.meta.Fields(), &r.meta.Attached, &r.version, &r.layout, &r.standby, (*int64)(&r.meta.Now))
 }
 
 func (r *metaRow) result() (store.Meta, error) {

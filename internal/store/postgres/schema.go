@@ -12,7 +12,8 @@ func schema() string {
 		CREATE TABLE dibs_meta (
 			one boolean PRIMARY KEY DEFAULT true CHECK (one), version integer NOT NULL,
 			epoch bigint, lease_ns bigint, row_count bigint, swept bigint, head_seq bigint, head_token bigint,
-			log_bytes bigint, written_at bigint, bulk_until bigint, expected bigint, rekey_token bigint
+			log_bytes bigint, written_at bigint, bulk_until bigint, expected bigint, rekey_token bigint,
+			attached boolean NOT NULL DEFAULT false
 		);
 		CREATE TABLE dibs_rules (one boolean PRIMARY KEY DEFAULT true CHECK (one), toml text, key_version text);
 		CREATE TABLE dibs_log (
