@@ -158,3 +158,15 @@ func TestTextbookExperiment(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+// The picture's positions are made up, so they go straight to the cells.
+func TestTextbookUsernamePicture(t *testing.T) {
+	f := made(NewClassicSized[string](10, 3))
+	alice, bob, carol := []uint64{1, 4, 7}, []uint64{2, 4, 8}, []uint64{1, 2, 7}
+	f.cells.mark(alice)
+	before := f.cells.marked(carol)
+	f.cells.mark(bob)
+	if before || !f.cells.marked(carol) {
+		t.Error("carol should become a false positive once both are in")
+	}
+}

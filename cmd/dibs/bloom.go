@@ -25,21 +25,6 @@ bytes without its LF or CRLF: spaces and case count, and an empty line is a key.
 	return cmd
 }
 
-// bloomArgs requires from least to most arguments, and otherwise shows the usage line.
-func bloomArgs(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return errors.New("usage: " + cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-func bloomWantsJSON(cmd *cobra.Command) bool {
-	asJSON, _ := cmd.Flags().GetBool("json") // the root command defines it
-	return asJSON
-}
-
 // A bloomCount is a flag that takes 1000000, 1_000_000 or 1e6.
 type bloomCount uint64
 

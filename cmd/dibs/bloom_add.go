@@ -12,7 +12,7 @@ func newBloomAddCommand() *cobra.Command {
 		Use:     "add FILTER FILE|-",
 		Short:   "Add the lines of a file to a filter",
 		Example: "  echo alice | dibs bloom add names.bloom -",
-		Args:    bloomArgs(2, 2),
+		Args:    operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return format.change(cmd, args, func(set filterSet, keys *keyFile) error {
 				if _, err := addKeys(cmd, set, keys); err != nil {

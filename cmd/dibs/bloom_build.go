@@ -37,7 +37,7 @@ a temporary file meanwhile. Filters that are to be merged need the same -n and -
 		Example: `  dibs bloom build -o words.bloom words.txt
   zcat ids.gz | dibs bloom build -n 2e8 -p 0.001 -o ids.bloom -
   dibs bloom build --format guava -o words.guava words.txt`,
-		Args: bloomArgs(1, 1),
+		Args: operands(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b.given = cmd.Flags().Changed
 			if err := b.settle(); err != nil {

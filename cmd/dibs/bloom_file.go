@@ -121,7 +121,7 @@ func (f *filterFormat) save(cmd *cobra.Command, path string, produce func() (fil
 	if path == "-" {
 		return fill(cmd.OutOrStdout())
 	}
-	if err := replaceFilterFile(cmd, path, fill); err != nil || !bloomWantsJSON(cmd) {
+	if err := replaceFilterFile(cmd, path, fill); err != nil || !wantsJSON(cmd) {
 		return err
 	}
 	return describeFilter(path, set).print(cmd)

@@ -16,7 +16,7 @@ func newBloomInfoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "info FILTER|-",
 		Short: "Verify and describe a filter",
-		Args:  bloomArgs(1, 1),
+		Args:  operands(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			set, err := format.load(cmd, args[0])
 			if err != nil {
@@ -57,7 +57,7 @@ func describeFilter(path string, set filterSet) filterDescription {
 }
 
 func (d filterDescription) print(cmd *cobra.Command) error {
-	if bloomWantsJSON(cmd) {
+	if wantsJSON(cmd) {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(d)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +20,7 @@ func newBloomMergeCommand() *cobra.Command {
 They must be alike in kind, size, scheme and seed: build each with the same flags,
 and with an -n that covers the keys of all. OUT may be one of them.`,
 		Example: "  dibs bloom merge -o week.bloom monday.bloom tuesday.bloom",
-		Args:    bloomArgs(1, math.MaxInt),
+		Args:    operands(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if output == "" {
 				return errors.New("name the merged filter with -o")

@@ -27,7 +27,7 @@ func newBloomQueryCommand() *cobra.Command {
 not, in the order of the input. The exit status is 1 if no line is printed.`,
 		Example: `  dibs bloom query words.bloom candidates.txt
   echo mango | dibs bloom query --absent --explain words.bloom -`,
-		Args: bloomArgs(2, 2),
+		Args: operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keys, err := openKeysFor(cmd, args[0], args[1])
 			if err != nil {
@@ -37,7 +37,7 @@ not, in the order of the input. The exit status is 1 if no line is printed.`,
 			if q.set, err = format.load(cmd, args[0]); err != nil {
 				return err
 			}
-			q.asJSON = bloomWantsJSON(cmd)
+			q.asJSON = wantsJSON(cmd)
 			return q.run(cmd, keys)
 		},
 	}
@@ -50,6 +50,7 @@ not, in the order of the input. The exit status is 1 if no line is printed.`,
 func (q *bloomQuery) run(cmd *cobra.Command, keys *keyFile) error {
 	out := cmd.OutOrStdout()
 	if isTerminal(out) {
+		out = &inertLines{out: out}
 		keys.stderr = io.Discard // a bar would be drawn among the results
 	}
 	var (

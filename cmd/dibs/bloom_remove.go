@@ -17,7 +17,7 @@ func newBloomRemoveCommand() *cobra.Command {
 Remove only keys that were added: removing a false positive can make other keys read
 as absent. Keys that are surely absent are skipped; if all are, the exit status is 1.`,
 		Example: "  echo alice | dibs bloom remove names.bloom -",
-		Args:    bloomArgs(2, 2),
+		Args:    operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			format := filterFormatDibs
 			return format.change(cmd, args, func(set filterSet, keys *keyFile) error { return removeKeys(cmd, set, keys) })

@@ -30,7 +30,7 @@ func newBloomSizeCommand() *cobra.Command {
 		Long: `Show the memory and probes that each kind of filter needs, and its false-positive
 rate when full. The row "textbook" is the usual formula, for comparison.`,
 		Example: "  dibs bloom size -n 300e6 -p 0.01",
-		Args:    bloomArgs(0, 0),
+		Args:    operands(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("capacity") {
 				return errors.New("give the number of keys with -n")
@@ -72,7 +72,7 @@ func bloomSizes(n uint64, p float64) (rows []bloomSizeRow, err error) {
 }
 
 func printBloomSizes(cmd *cobra.Command, rows []bloomSizeRow) error {
-	if bloomWantsJSON(cmd) {
+	if wantsJSON(cmd) {
 		for _, row := range rows {
 			if err := json.NewEncoder(cmd.OutOrStdout()).Encode(row); err != nil {
 				return err
