@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,11 +40,11 @@ func describeRecord(r dibs.Record) string {
 	case r.State == dibs.Cooling:
 		return fmt.Sprintf("%s is cooling after %s, and %s", name, owner, freeAgain(r.FreeAt))
 	}
-	text := describeMember(dibs.Member{Name: r.Name, Owner: r.Owner})
+	lines := []string{describeMember(dibs.Member{Name: r.Name, Owner: r.Owner})}
 	for _, other := range r.Others {
-		text += "\n" + describeMember(other)
+		lines = append(lines, describeMember(other))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func describeMember(m dibs.Member) string {

@@ -45,7 +45,8 @@ func startServer(dir, logName string, env []string, args ...string) (*server, er
 		return nil, err
 	}
 	defer log.Close()
-	s.cmd.Dir, s.cmd.Stderr, s.cmd.Env = dir, log, append(env, "TMPDIR="+dir, "SYSTEMROOT="+os.Getenv("SYSTEMROOT"))
+	s.cmd.Dir, s.cmd.Stderr = dir, log
+	s.cmd.Env = append([]string{"TMPDIR=" + dir, "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}, env...)
 	if err := s.cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -94,6 +94,31 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 	}
 }
 
+func TestABusyConnectionOutlivesEveryTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, stop := servePipes(t)
+		conn := l.dial(t, halfPost+"}")
+		for _, pause := range []time.Duration{0, readTimeout, writeTimeout, idleTimeout - time.Second, idleTimeout / 2} {
+			if status := statusOn(conn); status != 200 {
+				t.Fatalf("status %d before the pause of %v", status, pause)
+			}
+			time.Sleep(pause)
+			fmt.Fprint(conn, halfPost)
+			time.Sleep(readTimeout - time.Second)
+			fmt.Fprint(conn, "}")
+		}
+		statusOn(conn)
+		start := time.Now()
+		fmt.Fprint(conn, halfPost)
+		if status := statusOn(conn); status != 408 || time.Since(start) != readTimeout {
+			t.Errorf("a slow request after quick ones got %d after %v", status, time.Since(start))
+		}
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, stop := servePipes(t)
@@ -112,7 +137,7 @@ func TestConnectionsPastTheLimitAreRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := make(pipeListener)
 		g := &gate{Listener: l, room: 1}
-		server := &http.Server{Handler: http.NotFoundHandler(), ConnState: g.track}
+		server := &http.Server{Handler: http.NotFoundHandler()}
 		defer server.Close()
 		go func() { _ = server.Serve(g) }()
 
