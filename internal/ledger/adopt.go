@@ -50,7 +50,7 @@ func Adopt(row Row, entries []Entry, now Time, verdicts []Verdict) (Row, []Verdi
 		adopted := Row{Key: row.Key, Members: []Member{e.Member}, HeldUntil: e.HeldUntil, CoolingUntil: e.CoolingUntil}
 		verdict := Added
 		switch {
-		case row.Exists() && slices.Equal(row.Entries(0), []Entry{e}), slices.Equal(row.Entries(now), []Entry{e}):
+		case row.Exists() && (row.Equal(adopted) || slices.Equal(row.Entries(now), []Entry{e})):
 			verdict = Present
 		case row.State(now) == Free:
 			row = adopted

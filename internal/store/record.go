@@ -8,7 +8,7 @@ import (
 )
 
 // RowColumns are the columns of a Record, in order.
-const RowColumns = "key, name, owner, role, held_until, cooling_until, seq, others"
+const RowColumns = "seq, key, name, owner, role, held_until, cooling_until, others"
 
 // Record is a row in the shape of the names table: its first member has columns, and the rare others are JSON.
 type Record struct {

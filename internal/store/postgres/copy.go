@@ -51,8 +51,8 @@ func (t *tx) copyRows(tables store.Tables, rows []ledger.Row) error {
 	d := newCopyData(len(rows))
 	for _, row := range rows {
 		r := store.Flatten(row)
-		d = d.row(8).text(r.Key, false).text(r.Name, r.NameIsKey).text(r.Owner, r.Owner == "").smallint(r.Role).
-			bigint(r.HeldUntil, r.HeldUntil == 0).bigint(r.CoolingUntil, r.CoolingUntil == 0).bigint(r.Seq, false).
+		d = d.row(8).bigint(r.Seq, false).text(r.Key, false).text(r.Name, r.NameIsKey).text(r.Owner, r.Owner == "").smallint(r.Role).
+			bigint(r.HeldUntil, r.HeldUntil == 0).bigint(r.CoolingUntil, r.CoolingUntil == 0).
 			text(string(r.Others), r.Others == nil)
 	}
 	return t.copy(tables.Names+" ("+store.RowColumns+")", d)

@@ -64,7 +64,7 @@ func (t *tx) Insert(tables store.Tables, rows []ledger.Row) error {
 		held, cooling, seqs = append(held, r.HeldUntil), append(cooling, r.CoolingUntil), append(seqs, r.Seq)
 	}
 	t.queue("INSERT INTO "+tables.Names+" ("+store.RowColumns+`)
-		SELECT k, CASE WHEN NOT same THEN n END, nullif(o, ''), r, nullif(h, 0), nullif(c, 0), s, convert_from(x, 'UTF8')
+		SELECT s, k, CASE WHEN NOT same THEN n END, nullif(o, ''), r, nullif(h, 0), nullif(c, 0), convert_from(x, 'UTF8')
 		FROM unnest($1::bytea[], $2::text[], $3::bool[], $4::text[], $5::int8[], $6::int8[], $7::int8[], $8::int8[], $9::bytea[])
 			AS t (k, n, same, o, r, h, c, s, x)`, keys, names, nameIsKey, owners, roles, held, cooling, seqs, others)
 	return nil

@@ -173,7 +173,7 @@ func (c *conn) appendRows(rows []ledger.Row, query string, args ...any) ([]ledge
 func (c *conn) eachRow(query string, args []any, fn func(ledger.Row) error) error {
 	var rec store.Record
 	var name sql.NullString
-	into := []any{&rec.Key, &name, &rec.Owner, &rec.Role, &rec.HeldUntil, &rec.CoolingUntil, &rec.Seq, &rec.Others}
+	into := []any{&rec.Seq, &rec.Key, &name, &rec.Owner, &rec.Role, &rec.HeldUntil, &rec.CoolingUntil, &rec.Others}
 	return c.each(query, args, into, func() error {
 		rec.Name, rec.NameIsKey = name.String, !name.Valid
 		row, err := rec.Row()

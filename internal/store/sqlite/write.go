@@ -2,8 +2,10 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"iter"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/dibs/dibs/internal/ledger"
@@ -46,28 +48,40 @@ type tx struct {
 func (t *tx) Meta() store.Meta { return t.meta }
 
 // Insert says OR FAIL because the whole transaction is undone anyway: SQLite then keeps no journal for the statement.
+// Binding costs as much as storing, so a chunk of plain claims leaves most columns to their defaults.
 func (t *tx) Insert(tables store.Tables, rows []ledger.Row) error {
 	var args []any
 	for chunk := range chunks(rows) {
+		columns, width := store.RowColumns, 8
+		if !slices.ContainsFunc(chunk, unusual) {
+			columns, width = "seq, key, name, owner", 4
+			if !slices.ContainsFunc(chunk, func(r ledger.Row) bool { return r.Members[0].Owner != "" }) {
+				columns, width = "seq, key, name", 3
+			}
+		}
 		args = args[:0]
 		for _, row := range chunk {
 			rec := store.Flatten(row)
-			var name, others any
+			var name any
 			if !rec.NameIsKey {
 				name = rec.Name
 			}
-			if rec.Others != nil {
-				others = string(rec.Others)
+			if args = append(args, rec.Seq, []byte(rec.Key), name); width > 3 {
+				args = append(args, rec.Owner)
 			}
-			args = append(args, []byte(rec.Key), name, rec.Owner, rec.Role, rec.HeldUntil, rec.CoolingUntil, rec.Seq, others)
+			if width > 4 {
+				args = append(args, rec.Role, rec.HeldUntil, rec.CoolingUntil, sql.NullString{String: string(rec.Others), Valid: rec.Others != nil})
+			}
 		}
-		query := "INSERT OR FAIL INTO " + tables.Names + " (" + store.RowColumns + ") VALUES " + repeat("(?,?,?,?,?,?,?,?)", len(chunk))
+		query := "INSERT OR FAIL INTO " + tables.Names + " (" + columns + ") VALUES " + repeat("("+repeat("?", width)+")", len(chunk))
 		if err := t.exec(query, args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func unusual(r ledger.Row) bool { return len(r.Members) > 1 || r.Members[0].Role != ledger.Owner }
 
 func (t *tx) Delete(tables store.Tables, keys []string) error {
 	for chunk := range chunks(keys) {
