@@ -7,8 +7,12 @@ replace github.com/dibs/dibs => ../
 require (
 	github.com/bits-and-blooms/bloom/v3 v3.7.2
 	github.com/cespare/xxhash/v2 v2.3.0
+	github.com/jackc/pgx/v5 v5.14.1
 	github.com/parquet-go/parquet-go v0.34.1
+	github.com/redis/go-redis/v9 v9.24.1
 	github.com/dibs/dibs v0.0.0-00010101000000-000000000000
+	golang.org/x/sync v0.25.0
+	modernc.org/sqlite v1.64.0
 )
 
 require (
@@ -18,7 +22,6 @@ require (
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/jackc/pgpassfile v1.0.0 // indirect
 	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
-	github.com/jackc/pgx/v5 v5.14.1 // indirect
 	github.com/jackc/puddle/v2 v2.2.4 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/maypok86/otter/v2 v2.4.0 // indirect
@@ -29,11 +32,10 @@ require (
 	github.com/twmb/murmur3 v1.2.2 // indirect
 	github.com/zeebo/xxh3 v1.2.1 // indirect
 	go.mau.fi/util v0.11.1 // indirect
-	golang.org/x/sync v0.25.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 	modernc.org/libc v1.80.1 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
-	modernc.org/sqlite v1.64.0 // indirect
 )

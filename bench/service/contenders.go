@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/bench/internal/rig"
+)
+
+// A contender is a server and its database.
+type contender struct {
+	name     string
+	isDibs   bool
+	db       string // empty for the handler that does nothing
+	stateDir string
+	dbPID    int // zero if the database has no process of its own
+	*rig.Node
+}
+
+func (b *bench) dibsContenders() []*contender {
+	return []*contender{
+		{name: "dibs on PostgreSQL", isDibs: true, db: b.postgresURL(), dbPID: b.pgPID, stateDir: b.at("postgres.state")},
+		{name: "dibs on SQLite", isDibs: true, db: b.at("dibs.db"), stateDir: b.at("sqlite.state")},
+	}
+}
+
+func (b *bench) postgresContender(name string, pool int) *contender {
+	url := fmt.Sprintf("%s&pool_max_conns=%d&pool_min_conns=%[2]d", b.postgresURL(), pool)
+	return &contender{name: name, db: url, dbPID: b.pgPID}
+}
+
+func (b *bench) wants(name string) bool {
+	matched, _ := regexp.MatchString(b.only, name)
+	return matched
+}
+
+// pick drops the contenders that -only leaves out.
+func (b *bench) pick(all []*contender) []*contender {
+	return slices.DeleteFunc(all, func(c *contender) bool { return !b.wants(c.name) })
+}
+
+// serving runs fn while the contenders' servers run.
+func (b *bench) serving(contenders []*contender, fn func() error) error {
+	for _, c := range contenders {
+		program, err := os.Executable()
+		args := []string{"--db", c.db}
+		if c.isDibs {
+			program, args = b.dibs, append(args, "--state-dir", c.stateDir)
+		}
+		if err == nil {
+			c.Node, err = rig.Serve(program, args...)
+		}
+		if err != nil {
+			return err
+		}
+		defer c.Stop() //nolint:errcheck // a peer dies of the signal
+		if err := b.examine(c); err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+	}
+	return fn()
+}
+
+// examine waits for the filter, and makes sure that the contender knows taken names from free ones.
+func (b *bench) examine(c *contender) error {
+	if c.db == "" {
+		return nil
+	}
+	if c.isDibs {
+		if err := awaitFilter(c.Stats); err != nil {
+			return err
+		}
+	}
+	for name, free := range map[string]bool{b.stored(b.size - 1): false, b.names.Free(0): true} {
+		var result dibs.Result
+		if err := c.Call("/v1/check?name="+name, "", &result); err != nil {
+			return err
+		}
+		if result.Available != free {
+			return fmt.Errorf("the answer for %s is wrong", name)
+		}
+	}
+	return nil
+}
+
+func awaitFilter(stats func() (dibs.Stats, error)) error {
+	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if s, err := stats(); err != nil || s.Filter.Ready {
+			return err
+		}
+	}
+	return errors.New("the filter was never built")
+}
+
+// sample is one round.
+type sample struct {
+	rig.Result
+	serviceCPU, databaseCPU time.Duration
+}
+
+// measure runs a load, and counts the CPU of the service's process and of the database's.
+func measure(servicePID, dbPID int, load func() (rig.Result, error)) (sample, error) {
+	service, database := rig.CPU(servicePID), rig.FamilyCPU(dbPID)
+	result, err := load()
+	return sample{result, rig.CPU(servicePID) - service, rig.FamilyCPU(dbPID) - database}, err
+}
+
+func (c *contender) measure(w rig.Wrk) (sample, error) {
+	w.URL = c.URL
+	return measure(c.Process.Pid, c.dbPID, w.Run)
+}
+
+// cost is the microseconds of CPU for one request.
+func (s sample) cost() float64 {
+	return float64((s.serviceCPU + s.databaseCPU).Microseconds()) / float64(s.Requests)
+}
+
+// medianBy returns the round that is in the middle by a figure.
+func medianBy(rounds []sample, figure func(sample) float64) sample {
+	slices.SortFunc(rounds, func(a, b sample) int { return int(1000 * (figure(a) - figure(b))) })
+	return rounds[len(rounds)/2]
+}
+
+var sampleTitles = []any{"µs of CPU each", "of it the database's", "Each second", "Median", "99th percentile"}
+
+func (s sample) cells() []any {
+	share := float64(s.databaseCPU) / float64(s.databaseCPU+s.serviceCPU)
+	return []any{
+		fmt.Sprintf("%.2f", s.cost()), fmt.Sprintf("%.2f", s.cost()*share), fmt.Sprintf("%.0f", s.Rate()),
+		brief(s.Median), brief(s.P99),
+	}
+}
+
+// brief keeps three digits.
+func brief(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d >= 1000*unit {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
