@@ -48,7 +48,7 @@ func (r *Registry) Import(ctx context.Context, input io.Reader, o ImportOptions)
 		return ImportSummary{}, unavailable(ctx, err)
 	}
 	im := &importer{
-		ImportOptions: o, rules: v.Rules, job: bulk.Job{Store: r.store, Identity: v.Identity()},
+		ImportOptions: o, rules: v.Rules, began: v.Now(), job: bulk.Job{Store: r.store, Identity: v.Identity()},
 		names: bulk.NewNames(o.TempDir), links: bulk.NewLinks(o.TempDir), report: namefile.NewReport(io.Discard),
 	}
 	defer im.names.Close()
@@ -75,6 +75,7 @@ func (r *Registry) Import(ctx context.Context, input io.Reader, o ImportOptions)
 type importer struct {
 	ImportOptions
 	rules  *names.Rules
+	began  ledger.Time
 	job    bulk.Job
 	names  *bulk.Names
 	links  *bulk.Links

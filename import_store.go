@@ -3,6 +3,9 @@ package dibs
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
+	"strings"
 
 	"github.com/dibs/dibs/internal/bulk"
 	"github.com/dibs/dibs/internal/ledger"
@@ -29,18 +32,67 @@ func (im *importer) store(ctx context.Context) error {
 	im.links.Close()
 
 	left := im.sum.Read - im.sum.Skipped
-	var changes []store.Change
-	return bulk.Each(ctx, &im.job, im.names.Chunks(false), func(e *store.Edit, c bulk.Chunk) error {
-		stored, err := rowsOf(e, c)
+	return bulk.Each(ctx, &im.job, im.plans(), func(e *store.Edit, p plan) error {
+		stored, err := rowsOf(e, p.Chunk)
 		if err != nil {
 			return err
 		}
-		changes = im.adopt(changes[:0], c, stored, e.State.Now)
-		err = e.Save(changes, !im.job.Interrupted)
-		left -= int64(len(c.Entries))
+		im.revise(p, stored, e.State.Now)
+		err = e.Save(p.changes, !im.job.Interrupted)
+		left -= int64(len(p.Entries))
 		e.State.Expected = e.State.Rows + left
 		return err
 	}, im.committed)
+}
+
+// plan is what storing a chunk does.
+type plan struct {
+	bulk.Chunk
+	changes  []store.Change   // one a group
+	verdicts []ledger.Verdict // one an entry
+}
+
+// plans decides each chunk as if its keys were new. Most are, and this needs no transaction, so it runs beside them.
+func (im *importer) plans() iter.Seq2[plan, error] {
+	return func(yield func(plan, error) bool) {
+		for c, err := range im.names.Chunks(false) {
+			p := plan{c, make([]store.Change, len(c.Groups)), make([]ledger.Verdict, len(c.Entries))}
+			for i, g := range c.Groups {
+				p.adopt(i, ledger.Row{Key: g.Key}, im.began)
+			}
+			if !yield(p, err) {
+				return
+			}
+		}
+	}
+}
+
+func (p plan) adopt(group int, old ledger.Row, now ledger.Time) {
+	g, change := p.Groups[group], &p.changes[group]
+	if change.Old = old; len(old.Members) < maxSharers {
+		change.New, _ = ledger.Adopt(old, p.Entries[g.From:g.To], now, p.verdicts[g.From:g.From])
+		return
+	}
+	change.New = old
+	for i := g.From; i < g.To; i++ {
+		p.verdicts[i] = ledger.Outranked
+	}
+}
+
+// revise decides again for the keys that are not new, and notes the verdicts.
+func (im *importer) revise(p plan, stored []ledger.Row, now ledger.Time) {
+	for _, row := range stored {
+		if i, ok := slices.BinarySearchFunc(p.Groups, row.Key, func(g bulk.Group, key string) int {
+			return strings.Compare(g.Key, key)
+		}); ok {
+			p.adopt(i, row, now)
+		}
+	}
+	for group, g := range p.Groups {
+		for i := g.From; i < g.To; i++ {
+			im.note(p.verdicts[i], &p.Entries[i], p.Origins[i].Line, &p.changes[group])
+		}
+	}
 }
 
 // rowsOf returns the stored rows of a chunk's keys, and maybe others. A new database has few in the chunk's range, and
@@ -64,22 +116,20 @@ func keysOf(c bulk.Chunk) []string {
 
 // rehearse decides as store does, and keeps the results to itself.
 func (im *importer) rehearse(ctx context.Context) error {
-	var changes []store.Change
-	for c, err := range im.names.Chunks(false) {
+	var last ledger.Row // its key may go on in the next chunk
+	for p, err := range im.plans() {
 		if err != nil {
 			return err
 		}
-		meta, stored, err := im.job.Store.Read(ctx, keysOf(c))
+		meta, stored, err := im.job.Store.Read(ctx, keysOf(p.Chunk))
 		if err != nil {
 			return unavailable(ctx, err)
 		}
 		if meta.Identity != im.job.Identity {
 			return bulk.ErrChanged
 		}
-		if len(changes) > 0 { // the last key may go on in this chunk
-			stored = append(stored, changes[len(changes)-1].New)
-		}
-		changes = im.adopt(changes[:0], c, stored, meta.Now)
+		im.revise(p, append(stored, last), meta.Now)
+		last = p.changes[len(p.changes)-1].New
 		if err := im.committed(); err != nil {
 			return err
 		}
@@ -87,30 +137,7 @@ func (im *importer) rehearse(ctx context.Context) error {
 	return nil
 }
 
-// adopt appends one change for each key of the chunk, and notes the verdicts.
-func (im *importer) adopt(changes []store.Change, c bulk.Chunk, stored []ledger.Row, now ledger.Time) []store.Change {
-	byKey := store.ByKey(stored)
-	var verdicts []ledger.Verdict
-	for _, g := range c.Groups {
-		old, entries := byKey.Row(g.Key), c.Entries[g.From:g.To]
-		row := old
-		if len(old.Members) < maxSharers {
-			row, verdicts = ledger.Adopt(old, entries, now, verdicts[:0])
-		} else {
-			verdicts = verdicts[:0]
-			for range entries {
-				verdicts = append(verdicts, ledger.Outranked)
-			}
-		}
-		changes = append(changes, store.Change{Old: old, New: row})
-		for i, verdict := range verdicts {
-			im.note(verdict, entries[i], c.Origins[g.From+i].Line, old, row)
-		}
-	}
-	return changes
-}
-
-func (im *importer) note(verdict ledger.Verdict, e ledger.Entry, line int64, old, row ledger.Row) {
+func (im *importer) note(verdict ledger.Verdict, e *ledger.Entry, line int64, c *store.Change) {
 	f := finding{line: line, Member: e.Member}
 	switch verdict {
 	case ledger.Added:
@@ -123,12 +150,12 @@ func (im *importer) note(verdict ledger.Verdict, e ledger.Entry, line int64, old
 		im.pending.Added++
 		im.pending.Displaced++
 		f.kind, f.detail = "displaced", "ended a hold or cooldown"
-		if old.Exists() && old.Members[0].Name != "" {
-			f.detail += " of " + describe(old.Members[0])
+		if c.Old.Exists() && c.Old.Members[0].Name != "" {
+			f.detail += " of " + describe(c.Old.Members[0])
 		}
 	case ledger.Shared:
 		im.pending.Collisions++
-		f.kind, f.detail = "collision", "shares its key with "+describe(row.Members[0])
+		f.kind, f.detail = "collision", "shares its key with "+describe(c.New.Members[0])
 	case ledger.Outranked:
 		im.pending.Skipped++
 		f.kind, f.detail = "skipped", "a hold or cooldown of a name that is taken"

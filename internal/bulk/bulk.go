@@ -14,7 +14,7 @@ import (
 
 const (
 	// Turn is how long a job goes on adding work to one transaction.
-	Turn = 100 * time.Millisecond
+	Turn = 200 * time.Millisecond
 	// pause is the gap after a transaction, in which another process can take SQLite's write lock.
 	pause = 2500 * time.Microsecond
 	// timeout bounds one transaction.

@@ -3,6 +3,7 @@ package index
 import (
 	"time"
 
+	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/names"
 )
@@ -27,6 +28,9 @@ func (v *View) covers(arrived time.Time) bool {
 
 // Identity tells under which rules and tables the view's keys hold.
 func (v *View) Identity() store.Identity { return v.meta.Identity }
+
+// Now is the database's clock at the poll.
+func (v *View) Now() ledger.Time { return v.meta.Now }
 
 // HasFilter reports whether Absent can ever be true.
 func (v *View) HasFilter() bool { return v.filter != nil }

@@ -15,7 +15,7 @@ import (
 
 const (
 	// catchUpTurn is longer than bulk.Turn, to gain on the busiest writers.
-	catchUpTurn = 3 * bulk.Turn
+	catchUpTurn = 2 * bulk.Turn
 	redoAtOnce  = 1024
 	// switchPatience is how long to try for the lock on the names, which a backup or a node's scan may hold.
 	switchPatience = 10 * time.Minute

@@ -10,6 +10,20 @@ import (
 // RowColumns are the columns of a Record, in order.
 const RowColumns = "seq, key, name, owner, role, held_until, cooling_until, others"
 
+// Columns returns as many of RowColumns, from the first, as rows need, and their number. The defaults of the others
+// describe a plain claim. Sending a value costs about as much as storing it, so an import gains much by this.
+func Columns(rows []ledger.Row) (list string, count int) {
+	list, count = "seq, key, name", 3
+	for i := range rows {
+		if m := rows[i].Members; len(m) > 1 || m[0].Role != ledger.Owner {
+			return RowColumns, 8
+		} else if m[0].Owner != "" {
+			list, count = "seq, key, name, owner", 4
+		}
+	}
+	return list, count
+}
+
 // Record is a row in the shape of the names table: its first member has columns, and the rare others are JSON.
 type Record struct {
 	Key          string

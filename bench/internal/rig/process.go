@@ -36,6 +36,7 @@ func Build(dir string) (string, error) {
 func Run(cmd *exec.Cmd) (took time.Duration, peak int64, err error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
+	_ = exec.Command("sync").Run() // so that it does not pay for what others left to write
 	started := time.Now()
 	if err := cmd.Start(); err != nil {
 		return 0, 0, err

@@ -12,9 +12,9 @@ import (
 // copyData is the input of COPY in its binary format. The driver's own encoder would box every value.
 type copyData []byte
 
-func newCopyData(rows int) copyData {
+func (t *tx) newCopyData() copyData {
 	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // signature, flags, extension
-	return append(make(copyData, 0, 72*rows), header...)
+	return append(t.buffer[:0], header...)
 }
 
 func (d copyData) row(fields uint16) copyData { return binary.BigEndian.AppendUint16(d, fields) }
@@ -43,19 +43,25 @@ func (t *tx) copy(into string, d copyData) error {
 	if err := t.flush(); err != nil {
 		return err
 	}
-	_, err := t.conn.PgConn().CopyFrom(t.ctx, bytes.NewReader(append(d, 0xff, 0xff)), "COPY "+into+" FROM STDIN (FORMAT binary)")
+	t.buffer = d.row(0xffff) // the end
+	_, err := t.conn.PgConn().CopyFrom(t.ctx, bytes.NewReader(t.buffer), "COPY "+into+" FROM STDIN (FORMAT binary)")
 	return err
 }
 
 func (t *tx) copyRows(tables store.Tables, rows []ledger.Row) error {
-	d := newCopyData(len(rows))
+	columns, width := store.Columns(rows)
+	d := t.newCopyData()
 	for _, row := range rows {
 		r := store.Flatten(row)
-		d = d.row(8).bigint(r.Seq, false).text(r.Key, false).text(r.Name, r.NameIsKey).text(r.Owner, r.Owner == "").smallint(r.Role).
-			bigint(r.HeldUntil, r.HeldUntil == 0).bigint(r.CoolingUntil, r.CoolingUntil == 0).
-			text(string(r.Others), r.Others == nil)
+		if d = d.row(uint16(width)).bigint(r.Seq, false).text(r.Key, false).text(r.Name, r.NameIsKey); width > 3 {
+			d = d.text(r.Owner, r.Owner == "")
+		}
+		if width > 4 {
+			d = d.smallint(r.Role).bigint(r.HeldUntil, r.HeldUntil == 0).bigint(r.CoolingUntil, r.CoolingUntil == 0).
+				text(string(r.Others), r.Others == nil)
+		}
 	}
-	return t.copy(tables.Names+" ("+store.RowColumns+")", d)
+	return t.copy(tables.Names+" ("+columns+")", d)
 }
 
 // copyLinks uses COPY, which is several times as fast as ON CONFLICT, where it is cheap to learn which links are there
@@ -75,7 +81,7 @@ func (t *tx) copyLinks(table store.LinkTable, links []store.Link) (bool, error) 
 	if err != nil || len(there) == copyFrom {
 		return false, err
 	}
-	d := newCopyData(len(links))
+	d := t.newCopyData()
 	for i, l := range links {
 		if !there[l] && (i == 0 || l != links[i-1]) {
 			d = d.row(2).text(l.From, false).text(l.To, false)

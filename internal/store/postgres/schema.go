@@ -29,7 +29,7 @@ func schema() string {
 func createTables(t store.Tables) string {
 	return fmt.Sprintf(`
 		CREATE TABLE %[1]s (
-			seq bigint NOT NULL, role smallint NOT NULL, key bytea PRIMARY KEY, name text, owner text,
+			seq bigint NOT NULL, role smallint NOT NULL DEFAULT 1, key bytea PRIMARY KEY, name text, owner text,
 			held_until bigint, cooling_until bigint, others text
 		);
 		CREATE INDEX %[1]s_lapse ON %[1]s ((%[2]s)) WHERE role = 3;`, t.Names, freeAt) + createLinks(t.Owners)

@@ -15,6 +15,7 @@ type tx struct {
 	ctx     context.Context
 	conn    *pgx.Conn
 	pending *pgx.Batch
+	buffer  copyData
 	meta    store.Meta
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"iter"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/dibs/dibs/internal/ledger"
@@ -48,17 +47,10 @@ type tx struct {
 func (t *tx) Meta() store.Meta { return t.meta }
 
 // Insert says OR FAIL because the whole transaction is undone anyway: SQLite then keeps no journal for the statement.
-// Binding costs as much as storing, so a chunk of plain claims leaves most columns to their defaults.
 func (t *tx) Insert(tables store.Tables, rows []ledger.Row) error {
 	var args []any
 	for chunk := range chunks(rows) {
-		columns, width := store.RowColumns, 8
-		if !slices.ContainsFunc(chunk, unusual) {
-			columns, width = "seq, key, name, owner", 4
-			if !slices.ContainsFunc(chunk, func(r ledger.Row) bool { return r.Members[0].Owner != "" }) {
-				columns, width = "seq, key, name", 3
-			}
-		}
+		columns, width := store.Columns(chunk)
 		args = args[:0]
 		for _, row := range chunk {
 			rec := store.Flatten(row)
@@ -80,8 +72,6 @@ func (t *tx) Insert(tables store.Tables, rows []ledger.Row) error {
 	}
 	return nil
 }
-
-func unusual(r ledger.Row) bool { return len(r.Members) > 1 || r.Members[0].Role != ledger.Owner }
 
 func (t *tx) Delete(tables store.Tables, keys []string) error {
 	for chunk := range chunks(keys) {
