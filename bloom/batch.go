@@ -6,6 +6,7 @@ const (
 	// It is a power of two.
 	chunkKeys = 64
 
+	// Below fewKeys, a batch is faster one key at a time.
 	fewKeys = 8
 
 	// A table of up to cachedLines stays in a near cache, and is not prefetched.
@@ -57,7 +58,7 @@ func (p *pipeline) ahead(t *table) []uint64 {
 	}
 }
 
-// hasKeys is hasAll, unless there are too few keys to repay starting a pipeline.
+// hasKeys is hasAll, or a loop for a few keys.
 func hasKeys[K Key](t *table, keys []K, out []bool) {
 	if len(keys) >= fewKeys {
 		t.hasAll(batchOf(keys), out)

@@ -2,10 +2,12 @@ package bloom
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unsafe"
 )
 
@@ -53,26 +55,35 @@ func TestConcurrentLosesNoBit(t *testing.T) {
 	})
 }
 
-// Two writers set and clear their own bits of one line, again and again. Unlike
-// the test above, this keeps them on the same words all the time.
+// Two writers set and clear their own bits of one line, again and again. A busy
+// machine may run them in turn, so they go on until they have often met.
 func TestAtomicSetKeepsOthersBits(t *testing.T) {
 	eachKernel(t, func(t *testing.T) {
 		shared := made(newTable(shape{lines: 1, linesPerKey: 1}, true))
+		ctx, stop := context.WithTimeout(t.Context(), time.Second)
 		var wg sync.WaitGroup
 		for _, hash := range []uint64{0, 1} { // which share no bit
 			wg.Go(func() {
-				for range 20_000 {
+				defer stop()
+				var last [wordsPerLine]uint64
+				for meetings := 0; meetings < 20_000 && ctx.Err() == nil; {
 					setHashAtomic(&shared, hash)
 					for i := range wordsPerLine {
-						word, bit := (*uint64)(unsafe.Pointer(&shared.bytes[8*i])), littleEndian(1<<bitOf(i, hash*stir))
-						if atomic.AndUint64(word, ^bit)&bit == 0 {
+						bit := littleEndian(1 << bitOf(i, hash*stir))
+						word := atomic.AndUint64((*uint64)(unsafe.Pointer(&shared.bytes[8*i])), ^bit)
+						if word&bit == 0 {
 							t.Error("the other writer overwrote a bit")
 							return
+						}
+						if word != last[i] {
+							last[i] = word
+							meetings++
 						}
 					}
 				}
 			})
 		}
 		wg.Wait()
+		stop()
 	})
 }

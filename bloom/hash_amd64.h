@@ -1,16 +1,16 @@
-// hasher.sum for one key, in instructions that every amd64 has.
+// hasher.sum for one key. HASH takes only instructions that every amd64 has.
 //
 // After HASH_SETUP, HASH takes KEY, LEN and the hasher in STATE, and leaves the
 // hash in STATE. It overwrites KEY, LEN, A, B, REST, BX and DX. HASH_RARE holds
 // its other paths, and goes after the function's RET.
 
-#define STATE   AX
-#define KEY     SI
-#define LEN     CX
-#define TABLES  R9
-#define A       R10
-#define B       R11
-#define REST    R12
+#define STATE  AX
+#define KEY    SI
+#define LEN    CX
+#define TABLES R9
+#define A      R10
+#define B      R11
+#define REST   R12
 
 #define HASH_SETUP LEAQ ·shortKeys(SB), TABLES
 
@@ -50,9 +50,9 @@
 	ORQ     REST, B                     \
 	CMPQ    LEN, $16                    \
 	CMOVQLS TABLES, KEY /* idleBlock */ \
-	ABSORB(0, SECRET(1))                  \
+	ABSORB(0, SECRET(1))                \
 finish:                                 \
-	XORQ    SECRET(1), A                  \
+	XORQ    SECRET(1), A                \
 	FINISH
 
 #define FINISH \
@@ -65,47 +65,47 @@ finish:                                 \
 	XORQ DX, STATE
 
 #define HASH_RARE \
-rare:                                    \
-	CMPQ    LEN, $4                      \
-	JCS     tiny                         \
-	MOVQ    LEN, REST                    \
-	CMPQ    LEN, $48                     \
-	JCS     blocks                       \
-	MOVQ    STATE, A                     \
-	MOVQ    STATE, B                     \
-	MOVQ    STATE, BX                    \
-stripe:                                  \
-	ABSORB_INTO(BX, 0, SECRET(1))          \
-	ABSORB_INTO(A, 16, SECRET(2))        \
-	ABSORB_INTO(B, 32, SECRET(3))        \
-	ADDQ    $48, KEY                     \
-	SUBQ    $48, REST                    \
-	CMPQ    REST, $48                    \
-	JCC     stripe                       \
-	XORQ    A, STATE                     \
-	XORQ    BX, STATE                    \
-blocks:                                  \
-	MOVQ    -16(KEY)(REST*1), A          \
-	MOVQ    -8(KEY)(REST*1), B           \
-	CMPQ    REST, $16                    \
-	JLS     finish                       \
-	ABSORB(0, SECRET(1))                   \
-	CMPQ    REST, $32                    \
-	JLS     finish                       \
-	ABSORB(16, SECRET(1))                  \
-	JMP     finish                       \
-tiny:                                    \
-	XORL    A, A                         \
-	XORL    B, B                         \
-	TESTQ   LEN, LEN                     \
-	JEQ     finish                       \
-	MOVQ    LEN, DX                      \
-	SHRQ    $1, DX                       \
-	MOVBLZX (KEY), A                     \
-	SHLL    $8, A                        \
-	MOVB    (KEY)(DX*1), A               \
-	SHLL    $8, A                        \
-	MOVB    -1(KEY)(LEN*1), A            \
+rare:                             \
+	CMPQ    LEN, $4               \
+	JCS     tiny                  \
+	MOVQ    LEN, REST             \
+	CMPQ    LEN, $48              \
+	JCS     blocks                \
+	MOVQ    STATE, A              \
+	MOVQ    STATE, B              \
+	MOVQ    STATE, BX             \
+stripe:                           \
+	ABSORB_INTO(BX, 0, SECRET(1)) \
+	ABSORB_INTO(A, 16, SECRET(2)) \
+	ABSORB_INTO(B, 32, SECRET(3)) \
+	ADDQ    $48, KEY              \
+	SUBQ    $48, REST             \
+	CMPQ    REST, $48             \
+	JCC     stripe                \
+	XORQ    A, STATE              \
+	XORQ    BX, STATE             \
+blocks:                           \
+	MOVQ    -16(KEY)(REST*1), A   \
+	MOVQ    -8(KEY)(REST*1), B    \
+	CMPQ    REST, $16             \
+	JLS     finish                \
+	ABSORB(0, SECRET(1))          \
+	CMPQ    REST, $32             \
+	JLS     finish                \
+	ABSORB(16, SECRET(1))         \
+	JMP     finish                \
+tiny:                             \
+	XORL    A, A                  \
+	XORL    B, B                  \
+	TESTQ   LEN, LEN              \
+	JEQ     finish                \
+	MOVQ    LEN, DX               \
+	SHRQ    $1, DX                \
+	MOVBLZX (KEY), A              \
+	SHLL    $8, A                 \
+	MOVB    (KEY)(DX*1), A        \
+	SHLL    $8, A                 \
+	MOVB    -1(KEY)(LEN*1), A     \
 	JMP     finish
 
 // With AVX-512, loads a short key as the words of shortKeyTables.shuffles, and
@@ -144,10 +144,10 @@ tiny:                                    \
 	MOVQ 8(B), LEN
 
 #define HASH_AT_RARE \
-integer:           \
-	MOVQ (B), B    \
-	MOVQ B, A      \
-	ROLQ $32, A    \
-	MOVL $8, LEN   \
-	JMP  finish    \
+integer:         \
+	MOVQ (B), B  \
+	MOVQ B, A    \
+	ROLQ $32, A  \
+	MOVL $8, LEN \
+	JMP  finish  \
 	HASH_RARE

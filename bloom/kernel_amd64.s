@@ -7,16 +7,16 @@
 // Setting and testing bits, as table.go describes. The macros take the hash in
 // AX, and share registers with those of hash_amd64.h, which are done by then.
 
-#define TABLE   DI
-#define BASE    SI
-#define LEFT    CX // lines of this key still to visit
-#define STIRRED BX
-#define STIR    R8
-#define HASHES  R9
-#define COUNT   R10
-#define OUT     R11
-#define INDEX   R12
-#define AHEAD   R13
+#define TABLE       DI
+#define BASE        SI
+#define LEFT        CX // lines of this key still to visit
+#define STIRRED     BX
+#define STIR        R8
+#define HASHES      R9
+#define COUNT       R10
+#define OUT         R11
+#define INDEX       R12
+#define AHEAD       R13
 #define AHEAD_COUNT R14
 
 // Where in the stirred hash each word's bit number starts.
@@ -63,7 +63,7 @@ loop:                                                  \
 #define FETCH_LINE PREFETCHT0 (BASE)(DX*1)
 
 // Runs visit for each of HASHES, of which there is at least one, and prefetches
-// for each of AHEAD. The other three arguments are names for its labels.
+// for each of AHEAD. The first three arguments are names for its labels.
 #define EACH_HASH(loop, fetch, fetched, visit) \
 	XORL INDEX, INDEX            \
 loop:                            \
@@ -266,19 +266,19 @@ TEXT ·setHashes(SB), NOSPLIT, $0-56
 #define NUMBER1    R13
 
 #define ATOMIC_PAIR(i, retry) \
-	MOVQ       SAVED_HASH, NUMBER0                                  \
-	MOVQ       SAVED_HASH, NUMBER1                                  \
-	SHRQ       $(const_firstField+const_fieldBits*i), NUMBER0       \
-	SHRQ       $(const_firstField+const_fieldBits*(i+1)), NUMBER1   \
-	MOVQ       (8*i)(LINE), AX                                      \
-	MOVQ       (8*i+8)(LINE), DX                                    \
-retry:                                                              \
-	MOVQ       AX, BX                                               \
-	MOVQ       DX, CX                                               \
-	BTSQ       NUMBER0, BX                                          \
-	BTSQ       NUMBER1, CX                                          \
-	LOCK                                                            \
-	CMPXCHG16B (8*i)(LINE)                                          \
+	MOVQ       SAVED_HASH, NUMBER0                                \
+	MOVQ       SAVED_HASH, NUMBER1                                \
+	SHRQ       $(const_firstField+const_fieldBits*i), NUMBER0     \
+	SHRQ       $(const_firstField+const_fieldBits*(i+1)), NUMBER1 \
+	MOVQ       (8*i)(LINE), AX                                    \
+	MOVQ       (8*i+8)(LINE), DX                                  \
+retry:                                                            \
+	MOVQ       AX, BX                                             \
+	MOVQ       DX, CX                                             \
+	BTSQ       NUMBER0, BX                                        \
+	BTSQ       NUMBER1, CX                                        \
+	LOCK                                                          \
+	CMPXCHG16B (8*i)(LINE)                                        \
 	JNE        retry
 
 #define ATOMIC_LINE \

@@ -5,30 +5,30 @@
 
 // Setting and testing bits with NEON, as table.go describes.
 
-#define TABLE   R0
-#define HASH    R1
-#define BASE    R2
-#define LINES   R3
-#define PER_KEY R4
-#define STIR    R5
-#define LEFT    R6 // lines of this key still to visit
-#define LINE    R7
-#define HASHES  R8
-#define COUNT   R9
-#define OUT     R10
-#define RESULT  R11
-#define TMP     R12
-#define AHEAD   R13
+#define TABLE      R0
+#define HASH       R1
+#define BASE       R2
+#define LINES      R3
+#define PER_KEY    R4
+#define STIR       R5
+#define LEFT       R6 // lines of this key still to visit
+#define LINE       R7
+#define HASHES     R8
+#define COUNT      R9
+#define OUT        R10
+#define RESULT     R11
+#define TMP        R12
+#define AHEAD      R13
 #define AHEAD_LEFT R14
 
 // V0 to V3 hold a line, V4 to V7 its eight bit numbers, and V16 to V19 the
 // shifts that extract those.
-#define STIRRED V20
-#define LOW6    V21
-#define ALL     V22 // its lanes' top bits are set while every bit tested was
-#define ONES    V23
-#define ONES_N     23
-#define STIRRED_N  20
+#define STIRRED   V20
+#define LOW6      V21
+#define ALL       V22 // its lanes' top bits are set while every bit tested was
+#define ONES      V23
+#define ONES_N    23
+#define STIRRED_N 20
 
 // Vd.2D = Vn.2D shifted left by Vm.2D, or right where that is negative. Go's
 // assembler lacks this instruction, so it takes register numbers.
@@ -54,15 +54,15 @@ GLOBL fields<>(SB), RODATA|NOPTR, $64
 
 // Starts a function, or passes its arguments on to its portable twin.
 #define SETUP(twin) \
-	MOVBU ·active(SB), TMP                          \
-	CBNZ  TMP, useNEON                              \
-	JMP   twin(SB)                                  \
-useNEON:                                            \
-	TABLE_SETUP                                     \
-	MOVD  $fields<>(SB), TMP                        \
-	VLD1  (TMP), [V16.D2, V17.D2, V18.D2, V19.D2]   \
-	VMOVI $63, LOW6.B16                             \
-	MOVD  $1, TMP                                   \
+	MOVBU ·active(SB), TMP                        \
+	CBNZ  TMP, useNEON                            \
+	JMP   twin(SB)                                \
+useNEON:                                          \
+	TABLE_SETUP                                   \
+	MOVD  $fields<>(SB), TMP                      \
+	VLD1  (TMP), [V16.D2, V17.D2, V18.D2, V19.D2] \
+	VMOVI $63, LOW6.B16                           \
+	MOVD  $1, TMP                                 \
 	VDUP  TMP, ONES.D2
 
 // Runs visit for each line of the key, with HASH stirred.
@@ -133,11 +133,11 @@ done:
 #define SET EACH_LINE(line, SET_LINE)
 
 #define HAS \
-	VMOVI $0xff, ALL.B16   \
-	EACH_LINE(line, TEST_LINE)   \
-	VMOV  ALL.D[0], RESULT \
-	VMOV  ALL.D[1], TMP    \
-	AND   TMP, RESULT      \
+	VMOVI $0xff, ALL.B16       \
+	EACH_LINE(line, TEST_LINE) \
+	VMOV  ALL.D[0], RESULT     \
+	VMOV  ALL.D[1], TMP        \
+	AND   TMP, RESULT          \
 	LSR   $63, RESULT
 
 #define HAS_TO_OUT \

@@ -107,7 +107,7 @@ func (b *benchmark) otherKinds(w workload[string]) []result {
 // fromEmpty times filling a new filter, for the kinds in which adding a key
 // again is not the same work as adding it first.
 func fromEmpty[F any](name string, w workload[string], build func() F, add func(F, []string), has func(F, []string) int) contender {
-	var f F
+	f := build()
 	return contender{
 		name: name,
 		add: func() (time.Duration, int) {

@@ -65,6 +65,7 @@ func measure[K any](w workload[K], rounds int, contenders ...contender) []result
 	adds, lookups := make([][]time.Duration, len(contenders)), make([][]time.Duration, len(contenders))
 	for range rounds {
 		for i, c := range contenders {
+			c.has() // the others have pushed its table out of the caches
 			adding, _ := c.add()
 			looking, found := c.has()
 			if found < w.present {
