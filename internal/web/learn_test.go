@@ -191,7 +191,7 @@ func TestCalculator(t *testing.T) {
 			tab.Eval(fmt.Sprintf("$(%q).focus()", slider))
 			tab.Keys(key)
 		}
-		tab.ExpectText("#size-summary", map[string]string{kb.Home: "10 keys, with 1 stranger in 1,000,000", kb.End: "10,000,000,000 keys, with 1 stranger in 2 "}[key])
+		tab.ExpectText("#size-summary", map[string]string{kb.Home: "n = 10, letting 1 stranger in 1,000,000 ", kb.End: "n = 10,000,000,000, letting 1 stranger in 2 "}[key])
 		tab.Expect(measured, "false")
 		tab.Expect(`/NaN|Infinity|undefined/.test($("#calculator").innerHTML)`, "false")
 		tab.Screenshot(fmt.Sprintf("learn-calculator-corner-%x", key), "#calculator .tool")
