@@ -73,10 +73,10 @@ func (w *world) post(path string, form url.Values, status int, want string) {
 	}
 }
 
-func (w *world) expectState(name string, want dibs.State) {
+func (w *world) expectRobin(want dibs.State) {
 	w.t.Helper()
-	if record, err := w.registry.Lookup(w.t.Context(), name); err != nil || record.State != want {
-		w.t.Fatalf("%s is %+v, %v; want %v", name, record, err, want)
+	if record, err := w.registry.Lookup(w.t.Context(), "robin"); err != nil || record.State != want {
+		w.t.Fatalf("robin is %+v, %v; want %v", record, err, want)
 	}
 }
 
@@ -92,12 +92,12 @@ func TestHoldKeepsOthersOut(t *testing.T) {
 	w.post("/", form("second", "<b>"), http.StatusConflict, `value="&lt;b&gt;"`)
 	w.post("/", nil, http.StatusBadRequest, "Fill in")
 	w.post("/confirm/guess", nil, http.StatusNotFound, "expired")
-	w.expectState("robin", dibs.Held)
+	w.expectRobin(dibs.Held)
 
 	// The form was sent twice, but only one of its links can make an account.
 	w.post(<-w.links, nil, http.StatusOK, "Welcome, robin")
 	w.post(<-w.links, nil, http.StatusConflict, "taken")
-	w.expectState("robin", dibs.Claimed)
+	w.expectRobin(dibs.Claimed)
 }
 
 func TestUnknownOutcomeCanBeRepeated(t *testing.T) {
@@ -123,10 +123,10 @@ func TestSignUpInABrowser(t *testing.T) {
 	tab.ExpectText("h1", "Check your e-mail")
 
 	tab.Go(w.app.URL + <-w.links)
-	w.expectState("robin", dibs.Held)
+	w.expectRobin(dibs.Held)
 	tab.Click("button")
 	tab.ExpectText("h1", "Welcome, robin")
-	w.expectState("robin", dibs.Claimed)
+	w.expectRobin(dibs.Claimed)
 
 	tab.Go(w.app.URL)
 	tab.Type("#name", "robin")
