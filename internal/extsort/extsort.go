@@ -1,7 +1,7 @@
 // Package extsort sorts more records than memory holds, by the bytes of their keys.
 //
 // Records gather in a batch. A full batch is sorted and written to a temporary file as one run, in the
-// background while the next fills, and reading merges the runs. The buffers take about 200 MB at most.
+// background while the next fills, and reading merges the runs. The buffers take about 100 MB at most.
 // An input that fits one batch takes only what it needs, and no file.
 package extsort
 
@@ -18,8 +18,8 @@ const MaxLen = math.MaxUint16
 
 const (
 	// Larger batches sort more slowly, as they leave the processor's cache; smaller ones slow the merge.
-	batchBytes   = 32 << 20
-	batchRecords = 1 << 20
+	batchBytes   = 16 << 20
+	batchRecords = 1 << 19
 	// maxSpills is how many batches may be in the background at once.
 	maxSpills = 2
 )
