@@ -58,10 +58,11 @@ func TestCheckAndClaimAgreeOnAnyText(t *testing.T) {
 			n := openNode(t, Config{DB: db, Rules: rules, Lease: shortLease})
 			rng := rand.New(rand.NewPCG(1, 2))
 			for i, owner := range numbered("owner", 400) {
-				text := ""
-				for range i % 5 {
-					text += pieces[min(rng.IntN(len(pieces)), rng.IntN(2*len(pieces)))]
+				parts := make([]string, i%5)
+				for j := range parts {
+					parts[j] = pieces[min(rng.IntN(len(pieces)), rng.IntN(2*len(pieces)))]
 				}
+				text := strings.Join(parts, "")
 				res := n.check(text)
 				all, err := n.CheckAll(t.Context(), []string{"", text})
 				must(t, err)
