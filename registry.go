@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dibs/dibs/internal/attach"
 	"github.com/dibs/dibs/internal/index"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/store/postgres"
@@ -52,10 +53,11 @@ type Config struct {
 
 // Registry is an open database of names. Any goroutines may use it.
 type Registry struct {
-	store   store.Store
-	index   *index.Index
-	config  Config
-	created bool
+	store    store.Store
+	follower *attach.Follower // the store, for those who must account for an attached table
+	index    *index.Index
+	config   Config
+	created  bool
 
 	writes chan *write
 	counts counts
@@ -92,8 +94,10 @@ func open(ctx context.Context, c Config, tap func(store.Store, *index.Options) s
 		}
 	}
 	opts := index.Options{NoFilter: c.NoFilter, StateDir: c.StateDir, Logger: c.Logger}
+	pg, _ := r.store.(*postgres.Store)
 	r.store = tap(r.store, &opts)
-	r.index = index.Open(r.store, opts)
+	r.follower = attach.New(r.store, pg, c.Logger)
+	r.index = index.Open(r.follower, opts)
 	r.start()
 	if err := r.confirm(ctx, rules); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", r, err), r.Close())
@@ -106,16 +110,20 @@ func openStore(ctx context.Context, c Config, rules *names.Rules) (store.Store, 
 	if !c.MustExist {
 		seed = &store.Seed{Rules: store.RulesOf(rules), Lease: cmp.Or(c.Lease, defaultLease)}
 	}
-	switch scheme, _, isURL := strings.Cut(c.DB, "://"); {
+	switch {
 	case c.DB == "":
 		return nil, false, invalid("no database is named")
-	case scheme == "postgres" && isURL, scheme == "postgresql" && isURL:
+	case isPostgres(c.DB):
 		return postgres.Open(ctx, c.DB, seed)
-	case isURL, strings.Contains(c.DB, "password="), strings.Contains(c.DB, "dbname="):
+	case strings.Contains(c.DB, "://"), strings.Contains(c.DB, "password="), strings.Contains(c.DB, "dbname="):
 		// The text is not repeated, since it may hold a password.
 		return nil, false, invalid("the database must be a SQLite path or a postgres:// URL")
 	}
 	return sqlite.Open(ctx, c.DB, sqlite.Options{Create: seed, Lease: !c.NoFilter})
+}
+
+func isPostgres(db string) bool {
+	return strings.HasPrefix(db, "postgres://") || strings.HasPrefix(db, "postgresql://")
 }
 
 func (r *Registry) start() {
@@ -128,7 +136,7 @@ func (r *Registry) start() {
 	r.close = sync.OnceValue(func() error {
 		r.stop()
 		r.workers.Wait()
-		return errors.Join(r.index.Close(), r.store.Close())
+		return errors.Join(r.index.Close(), r.follower.Close())
 	})
 }
 

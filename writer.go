@@ -133,7 +133,12 @@ func expire(w *write) bool {
 func (r *Registry) commit(ctx context.Context, batch []*write) (store.Meta, error) {
 	ctx, cancel := context.WithDeadline(ctx, batch[len(batch)-1].arrived.Add(writeTimeout))
 	defer cancel()
-	return store.Update(ctx, r.store, func(e *store.Edit) error { return decide(e, batch) })
+	return store.Update(ctx, r.store, func(e *store.Edit) error {
+		if err := r.follower.Drain(e); err != nil {
+			return err
+		}
+		return decide(e, batch)
+	})
 }
 
 // decide applies a batch in one transaction. A refusal is that write's answer, and does not disturb the others.

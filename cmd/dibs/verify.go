@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs"
+)
+
+func newVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Compare the snapshot, the names and the attached table",
+		Long: `Compare the filter's snapshot, the stored names and the attached table, while servers and the application run.
+It prints one line for each difference or collision, then a summary, and exits with 1 if there was a difference.`,
+		Args: operands(cobra.NoArgs),
+	}
+	db := databaseFlags(cmd)
+	var options dibs.VerifyOptions
+	var stateDir string
+	cmd.Flags().StringVar(&stateDir, "state-dir", "", "the `folder` of the snapshot to check (default: that of serve)")
+	cmd.Flags().BoolVar(&options.Recount, "recount", false, "set the stored number of names to the true one, accepting any loss")
+	settings(cmd.Flags(), "state-dir")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var printErr error
+		options.Report = func(f dibs.Finding) {
+			text := describeFinding(dibs.RuleFinding{Kind: f.Kind, Key: f.Key, Members: f.Members})
+			if f.Key == "" {
+				text = f.Kind
+			}
+			printErr = cmp.Or(printErr, printResult(cmd, f, text+"\t"+inert(f.Detail)))
+		}
+		config := db.config(cmd)
+		config.StateDir = cmp.Or(stateDir, defaultStateDir(db.location))
+		return withRegistry(cmd, config, func(r *dibs.Registry) error {
+			s, err := r.Verify(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			if err := cmp.Or(printErr, printResult(cmd, s, describeVerified(s))); err != nil || s.Differences == 0 {
+				return err
+			}
+			return errNo
+		})
+	}
+	return cmd
+}
+
+func describeVerified(s dibs.VerifySummary) string {
+	parts := []string{fmt.Sprintf("differences: %d", s.Differences), fmt.Sprintf("names: %d", s.Names), "snapshot: " + s.Snapshot}
+	if s.Table != "" {
+		parts = append(parts, fmt.Sprintf("rows of %s: %d", inert(s.Table), s.Rows), fmt.Sprintf("collisions: %d", s.Collisions))
+	}
+	if s.Recounted != 0 {
+		parts = append(parts, fmt.Sprintf("the count was corrected by %+d", s.Recounted))
+	}
+	return strings.Join(parts, ", ")
+}

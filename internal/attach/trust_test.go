@@ -1,0 +1,162 @@
+package attach_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/pgtest"
+)
+
+func TestWritesOfAnotherRole(t *testing.T) {
+	r := attached(t, usersTable)
+	role := fmt.Sprint("web", r.number("SELECT pg_backend_pid()"))
+	r.must(pgtest.Shared(t).Admin("CREATE ROLE " + role + " LOGIN"))
+	r.exec("GRANT INSERT ON users TO " + role)
+	// The session's own objects and search path mean nothing to the triggers.
+	r.execOn(r.connect(role), `CREATE TEMP TABLE dibs_inbox (old_id text, new_id text); SET search_path = pg_temp;
+		INSERT INTO public.users VALUES (1, 'alice'), (2, 'bob')`)
+	r.execOn(r.connect("postgres"), "SET session_replication_role = replica; INSERT INTO users VALUES (3, 'carol')")
+	r.expect("alice", "claimed 1", "bob", "claimed 2", "carol", "claimed 3")
+	if n := r.number(`SELECT count(*) FROM pg_proc, dibs_missed WHERE proname = 'dibs_record' AND NOT is_called
+		AND proconfig = '{"search_path=pg_catalog, pg_temp"}' AND NOT has_function_privilege('` + role + `', oid, 'EXECUTE')`); n != 1 {
+		t.Fatal("the function missed a change, has no search path of its own, or is open to other roles")
+	}
+}
+
+func TestRenames(t *testing.T) {
+	r := attached(t, usersTable+"CREATE SCHEMA shop")
+	r.exec("INSERT INTO users VALUES (1, 'alice'); ALTER TABLE users RENAME name TO login; INSERT INTO users VALUES (2, 'bob')")
+	r.expect("alice", "claimed 1", "bob", "claimed 2")
+	r.exec("INSERT INTO users VALUES (3, 'carol'); ALTER TABLE users RENAME id TO uid; INSERT INTO users VALUES (4, 'dave')")
+	r.expect("carol", "claimed 3", "dave", "claimed 4")
+
+	missed := r.number("SELECT last_value FROM dibs_missed")
+	r.exec(`ALTER TABLE users RENAME TO people; ALTER TABLE people SET SCHEMA shop; CREATE VIEW users AS SELECT * FROM shop.people;
+		ALTER TABLE shop.people ADD age int; UPDATE users SET login = 'alicia' WHERE uid = 1`)
+	r.expect("alice", "cooling 1", "alicia", "claimed 1")
+	if r.number("SELECT last_value FROM dibs_missed") != missed {
+		t.Fatal("the function still uses the id column's old name")
+	}
+	r.attach(dibs.AttachOptions{Table: "shop.people", Column: "login", IDColumn: "uid"})
+	r.expectFindings()
+}
+
+// Each fault lets the application's write through, and stops the answers until it is mended.
+func TestFaultsStopAnswersAndNoWrites(t *testing.T) {
+	for name, c := range map[string]struct{ fault, cause, cure string }{
+		"disabled":         {"ALTER TABLE users DISABLE TRIGGER USER", "is disabled", "ALTER TABLE users ENABLE TRIGGER USER"},
+		"disabled for now": {"ALTER TABLE users DISABLE TRIGGER dibs_insert", "is disabled", ""},
+		"trigger dropped":  {"DROP TRIGGER dibs_insert ON users", "are gone", ""},
+		"function dropped": {"DROP FUNCTION dibs_record CASCADE", "are gone", ""},
+		"inbox dropped":    {"DROP TABLE dibs_inbox", "is missing", ""},
+		"all dropped":      {"DROP TABLE dibs_inbox, dibs_attachment; DROP SEQUENCE dibs_missed", "is missing", ""},
+		"inbox renamed":    {"ALTER TABLE dibs_inbox RENAME TO away", "is missing", "ALTER TABLE away RENAME TO dibs_inbox"},
+		"table remade":     {"DROP TABLE users;" + usersTable, "are gone", ""},
+		"table swapped":    {"ALTER TABLE users RENAME TO old; CREATE TABLE users (LIKE old INCLUDING ALL)", "another table", ""},
+		"column remade":    {"ALTER TABLE users DROP name CASCADE, ADD name text", "are gone", ""},
+		"column swapped":   {"ALTER TABLE users RENAME name TO old; ALTER TABLE users ADD name text", "another column", ""},
+		"rights revoked": {
+			"REVOKE INSERT ON dibs_inbox FROM app; REVOKE USAGE, UPDATE ON dibs_missed FROM app", "may not use",
+			"GRANT ALL ON dibs_inbox, dibs_missed TO app",
+		},
+		"rows hidden": {
+			"CREATE POLICY blind ON users FOR INSERT WITH CHECK (true); ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+			"row-level security", "ALTER TABLE users NO FORCE ROW LEVEL SECURITY",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := attached(t, usersTable)
+			r.exec(c.fault)
+			r.exec("INSERT INTO users (id, name) VALUES (1, 'alice')")
+			r.expectNoAnswer(c.cause)
+			if c.cure == "" {
+				r.attach(users)
+			} else {
+				r.exec(c.cure)
+			}
+			r.expect("alice", "claimed 1")
+			r.exec("INSERT INTO users (id, name) VALUES (2, 'bob')")
+			r.expect("bob", "claimed 2")
+			r.expectFindings()
+			if n := r.number("SELECT count(*) FROM pg_trigger WHERE tgenabled = 'A'"); n != 4 {
+				t.Fatalf("%d triggers fire always", n)
+			}
+		})
+	}
+}
+
+func TestTriggersThatWereOffWhileDibsWasDown(t *testing.T) {
+	r := attached(t, usersTable)
+	r.whileDown(func() {
+		r.exec(`ALTER TABLE users DISABLE TRIGGER dibs_insert; INSERT INTO users VALUES (1, 'alice');
+			ALTER TABLE users ENABLE ALWAYS TRIGGER dibs_insert`)
+	})
+	r.expect("alice", "claimed 1")
+}
+
+func TestBackfillWaitsForTheTransactionThatMissedAChange(t *testing.T) {
+	r := attached(t, usersTable)
+	slow := r.connect(pgtest.Role)
+	r.exec("BEGIN; LOCK dibs_inbox IN EXCLUSIVE MODE")
+	r.execOn(slow, "BEGIN; INSERT INTO users VALUES (1, 'alice')")
+	r.exec("COMMIT")
+	r.expectNoAnswer("being read")
+	r.execOn(slow, "COMMIT")
+	r.expect("alice", "claimed 1")
+}
+
+func TestDetachFromATableThatIsGone(t *testing.T) {
+	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
+	r.exec("DROP TABLE users")
+	r.expectNoAnswer("are gone")
+	r.expectFindings("triggers")
+	_, err := r.Detach(t.Context(), dibs.DetachOptions{})
+	r.must(err)
+	r.expect("alice", "claimed 1")
+	r.expectNothingLeft()
+}
+
+func TestDumpAndRestore(t *testing.T) {
+	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
+	server := pgtest.Shared(t)
+	dump := filepath.Join(server.Dir, fmt.Sprint("dump", r.number("SELECT pg_backend_pid()")))
+	r.whileDown(func() {
+		r.exec("ALTER TABLE users RENAME name TO login; INSERT INTO users VALUES (2, 'bob')")
+		r.must(server.Run("pg_dump", "-Fc", "-f", dump, r.url))
+	})
+	r.exec("INSERT INTO users VALUES (3, 'carol')")
+	r.expect("carol", "claimed 3")
+
+	restored := func() {
+		r.exec("INSERT INTO users VALUES (4, 'dave')")
+		r.expect("alice", "claimed 1", "bob", "claimed 2", "carol", "free", "dave", "claimed 4")
+		r.expectFindings()
+	}
+	r.must(server.Run("pg_restore", "--clean", "--exit-on-error", "-d", r.url, dump))
+	restored()
+
+	r.whileDown(func() {
+		r.url = pgtest.URL(t)
+		r.must(server.Run("pg_restore", "--exit-on-error", "-d", r.url, dump))
+		r.app = r.connect(pgtest.Role)
+	})
+	restored()
+}
+
+func TestVerifyListsEachDifferenceAndAttachMendsIt(t *testing.T) {
+	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice'), (2, 'bob'), (3, 'carol')")
+	r.unseen("DELETE FROM users WHERE id = 1; UPDATE users SET name = 'Bob' WHERE id = 2; INSERT INTO users VALUES (4, 'dave')")
+	if s := r.expectFindings("extra alice", "differs bob", "missing dave"); s.Differences != 3 {
+		t.Fatalf("summary %+v", s)
+	}
+	if s := r.attach(users); s.Added != 2 || s.Removed != 2 {
+		t.Fatalf("summary %+v", s)
+	}
+	r.expect("alice", "cooling 1", "bob", "claimed 2", "dave", "claimed 4")
+	r.expectFindings()
+
+	r.exec("ALTER TABLE users DISABLE TRIGGER USER; INSERT INTO users VALUES (5, 'erin')")
+	r.expectFindings("triggers", "missing erin")
+}
