@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,10 +17,6 @@ import (
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/httpapi"
 )
-
-// ballastBytes of heap that is never touched make the collector run less often. The filter is outside Go's heap, and
-// what is left is so small that net/http's garbage would start a collection forty times a second.
-const ballastBytes = 16 << 20
 
 // A service is the settings of dibs serve.
 type service struct {
@@ -136,7 +131,6 @@ func (s *service) run(cmd *cobra.Command) error {
 		if err := s.ensureToken(); err != nil {
 			return err
 		}
-		defer runtime.KeepAlive(make([]byte, ballastBytes))
 		api := httpapi.New(r, s.api)
 		group, ctx := errgroup.WithContext(cmd.Context())
 		if s.tokenFile != "" {

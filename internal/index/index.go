@@ -188,7 +188,7 @@ func (ix *Index) Stats() Stats {
 		s.Rate = v.filter.rate()
 	}
 	if v.cache != nil {
-		s.Cached = v.cache.answers.EstimatedSize()
+		s.Cached = int(v.cache.size.Load())
 	}
 	return s
 }

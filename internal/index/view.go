@@ -54,7 +54,7 @@ func (v *View) Cached(key string) (free, ok bool) {
 	if v.cache == nil {
 		return false, false
 	}
-	freeAt, ok := v.cache.answers.GetIfPresent(key)
+	freeAt, ok := v.cache.get(key)
 	// At the check's arrival the database's clock was within a lease of the poll's.
 	switch {
 	case ok && freeAt <= v.meta.Now:
