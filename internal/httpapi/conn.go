@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
-	"sync/atomic"
+	"net/http"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
-// A gate turns away the connections for which there is no room, where netutil.LimitListener would leave them waiting.
+// A gate bounds the memory that clients can take before any handler has seen them. It turns away those for whom there
+// is no room, where netutil.LimitListener would leave them waiting.
 type gate struct {
 	net.Listener
-	room int64
-	open atomic.Int64
+	connections, largeHeaders *semaphore.Weighted
+}
+
+func newGate(l net.Listener, connections, largeHeaders int64) *gate {
+	return &gate{l, semaphore.NewWeighted(connections), semaphore.NewWeighted(largeHeaders)}
 }
 
 func (g *gate) Accept() (net.Conn, error) {
@@ -23,45 +28,67 @@ func (g *gate) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if g.open.Load() < g.room {
-			g.open.Add(1)
-			return newConn(raw, func() { g.open.Add(-1) }), nil
+		if g.connections.TryAcquire(1) {
+			read, write := raw.SetReadDeadline, raw.SetWriteDeadline
+			return &conn{Conn: raw, gate: g, read: deadline{apply: read}, write: deadline{apply: write}}, nil
 		}
-		body, _ := json.Marshal(errOverloaded)
-		_ = raw.SetWriteDeadline(time.Now().Add(time.Second)) // a new socket's buffer is empty, so this does not block
-		fmt.Fprintf(raw, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n"+
-			"Content-Type: %s\r\nContent-Length: %d\r\n\r\n%s", problemType[0], len(body), body)
-		raw.Close()
+		turnAway(raw)
 	}
 }
 
-// A conn is a net.Conn whose deadlines are cheap to move. net/http moves them eight times a request, and the runtime's
-// timers behind them would cost more than the check itself.
+func turnAway(raw net.Conn) {
+	body, _ := json.Marshal(errOverloaded)
+	_ = raw.SetWriteDeadline(time.Now().Add(time.Second)) // never reached by a new socket, whose buffer is empty
+	fmt.Fprintf(raw, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n"+
+		"Content-Type: %s\r\nContent-Length: %d\r\n\r\n%s", problemType[0], len(body), body)
+	raw.Close()
+}
+
+// A conn is a connection that a gate let in. net/http never overlaps a Read with another, or with a change of state.
 type conn struct {
 	net.Conn
+	gate        *gate
 	read, write deadline
-	closed      func()
+
+	pastHeaders bool
+	headerBytes int
+	large       bool // the request holds one of the gate's largeHeaders
 }
 
-func newConn(raw net.Conn, closed func()) *conn {
-	return &conn{
-		Conn:   raw,
-		read:   deadline{apply: raw.SetReadDeadline},
-		write:  deadline{apply: raw.SetWriteDeadline},
-		closed: sync.OnceFunc(closed),
+// trackConn is the server's ConnState.
+func trackConn(nc net.Conn, state http.ConnState) {
+	c := nc.(*conn)
+	if c.pastHeaders = state == http.StateActive; c.pastHeaders {
+		return
 	}
+	if c.large {
+		c.gate.largeHeaders.Release(1)
+	}
+	c.headerBytes, c.large = 0, false
+	if state == http.StateClosed {
+		c.read.stop()
+		c.write.stop()
+		c.gate.connections.Release(1)
+	}
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	if c.pastHeaders {
+		return c.Conn.Read(p)
+	}
+	if c.headerBytes >= largeHeaderBytes && !c.large {
+		if c.large = c.gate.largeHeaders.TryAcquire(1); !c.large {
+			turnAway(c.Conn)
+		}
+	}
+	n, err := c.Conn.Read(p)
+	c.headerBytes += n
+	return n, err
 }
 
 func (c *conn) SetReadDeadline(t time.Time) error  { return c.read.set(t) }
 func (c *conn) SetWriteDeadline(t time.Time) error { return c.write.set(t) }
 func (c *conn) SetDeadline(t time.Time) error      { return errors.Join(c.read.set(t), c.write.set(t)) }
-
-func (c *conn) Close() error {
-	c.read.stop()
-	c.write.stop()
-	c.closed()
-	return c.Conn.Close()
-}
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
 func (c *conn) CloseWrite() error {
@@ -69,60 +96,4 @@ func (c *conn) CloseWrite() error {
 		return tcp.CloseWrite()
 	}
 	return nil
-}
-
-// A deadline reaches the connection only once it has passed. Until then one timer is due no later than it, so moving
-// it later, or clearing it, is only an assignment.
-type deadline struct {
-	apply func(time.Time) error
-
-	mu      sync.Mutex
-	at      time.Time // zero for none
-	applied bool
-	timer   *time.Timer
-	due     time.Time // of the timer; zero if it is not running
-}
-
-func (d *deadline) set(t time.Time) (err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.applied {
-		d.applied, err = false, d.apply(time.Time{})
-	}
-	d.at = t
-	if err == nil && !t.IsZero() && (d.due.IsZero() || t.Before(d.due)) {
-		err = d.enforce()
-	}
-	return err
-}
-
-// enforce applies the deadline if it has passed, and otherwise sets the timer for it.
-func (d *deadline) enforce() error {
-	wait := time.Until(d.at)
-	if wait <= 0 {
-		d.applied = true
-		return d.apply(d.at)
-	}
-	if d.due = d.at; d.timer == nil {
-		d.timer = time.AfterFunc(wait, d.wake)
-	} else {
-		d.timer.Reset(wait)
-	}
-	return nil
-}
-
-func (d *deadline) wake() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.due = (time.Time{}); !d.at.IsZero() {
-		_ = d.enforce() // it fails only on a closed connection
-	}
-}
-
-func (d *deadline) stop() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.at = (time.Time{}); d.timer != nil {
-		d.timer.Stop()
-	}
 }

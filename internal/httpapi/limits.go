@@ -17,6 +17,10 @@ const (
 	loadUnitBytes  = 16 << 10
 	maxConnections = 16384
 
+	// Anybody may send headers, and parsed they can take ten times their size, so few large ones may be in hand.
+	largeHeaderBytes = 8 << 10
+	maxLargeHeaders  = 256
+
 	readTimeout  = 10 * time.Second // from a request's first byte to its last
 	writeTimeout = 20 * time.Second // from the end of its headers to the end of the reply
 	idleTimeout  = 2 * time.Minute  // longer than load balancers keep theirs, so that they close first

@@ -16,10 +16,11 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
+		ConnState:      trackConn,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(&gate{Listener: l, room: maxConnections}) }()
+	go func() { failed <- server.Serve(newGate(l, maxConnections, maxLargeHeaders)) }()
 	select {
 	case err := <-failed:
 		return err

@@ -133,22 +133,34 @@ func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
 	})
 }
 
-func TestConnectionsPastTheLimitAreRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := make(pipeListener)
-		g := &gate{Listener: l, room: 1}
-		server := &http.Server{Handler: http.NotFoundHandler()}
-		defer server.Close()
-		go func() { _ = server.Serve(g) }()
+func TestTheGateRefusesWhatItHasNoRoomFor(t *testing.T) {
+	large := postHead + "X: " + strings.Repeat("x", 2*largeHeaderBytes) + "\r\n"
+	for name, c := range map[string]struct {
+		connections int64
+		head        string
+	}{"connections": {1, postHead}, "large headers": {10, large}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l := make(pipeListener)
+				server := &http.Server{Handler: http.NotFoundHandler(), ConnState: trackConn}
+				defer server.Close()
+				go func() { _ = server.Serve(newGate(l, c.connections, 1)) }()
+				whole := c.head + "\r\n{}"
 
-		first := l.dial(t, postHead)
-		if status := statusOn(l.dial(t, "")); status != 503 {
-			t.Errorf("the second connection got %d, want 503", status)
-		}
-		first.Close()
-		synctest.Wait()
-		if status := statusOn(l.dial(t, halfPost+"}")); status != 404 {
-			t.Errorf("with room again, a connection got %d, want the handler's 404", status)
-		}
-	})
+				first := l.dial(t, c.head)
+				synctest.Wait()
+				if status := statusOn(l.dial(t, whole)); status != 503 {
+					t.Errorf("the second client got %d, want 503", status)
+				}
+				first.Close()
+				synctest.Wait()
+				third := l.dial(t, whole+whole)
+				for range 2 {
+					if status := statusOn(third); status != 404 {
+						t.Errorf("with room again, a client got %d, want the handler's 404", status)
+					}
+				}
+			})
+		})
+	}
 }
