@@ -52,7 +52,11 @@ func (d *database) config(cmd *cobra.Command) dibs.Config {
 
 // use runs work on the database, which must exist.
 func (d *database) use(cmd *cobra.Command, work func(*dibs.Registry) error) error {
-	return withRegistry(cmd, d.config(cmd), work)
+	err := withRegistry(cmd, d.config(cmd), work)
+	if errors.Is(err, dibs.ErrNoDatabase) {
+		return fmt.Errorf("%w; name yours with --db, or create one with `dibs serve` or `dibs import`", err)
+	}
+	return err
 }
 
 // create runs work on the database. If that is missing, it creates it and says so.
