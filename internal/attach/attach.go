@@ -17,7 +17,7 @@ import (
 const lockPatience = time.Minute
 
 // ErrOtherTable refuses a second attachment.
-var ErrOtherTable = errors.New("dibs follows one table at a time")
+var ErrOtherTable = errors.New("only one table can be attached")
 
 // Attach starts following a source, and returns when the names are the table's. If it is followed already, and well,
 // the table is compared with the names while checks go on.
@@ -27,11 +27,12 @@ func (f *Follower) Attach(ctx context.Context, source postgres.Source, o Options
 		in := postgres.In(e)
 		switch known := old.Asked != (postgres.Target{}); {
 		case known && old.Asked != source.Target && old.Source.Target != source.Target:
-			return fmt.Errorf("%w, and it follows %s (column %q, id %q): run `dibs detach` first",
+			return fmt.Errorf("%w, and that is %s (column %q, id %q): run `dibs detach` first",
 				ErrOtherTable, old.Asked.Table, old.Asked.Column, old.Asked.IDColumn)
 		case known && old.Broken == nil:
 			old.Confirmed.Doubted = true
 			in.Confirm(old.Confirmed)
+			in.Remember(source.Target)
 		default:
 			if err := in.Install(source, old); err != nil {
 				return err

@@ -40,6 +40,7 @@ func TestRenames(t *testing.T) {
 		t.Fatal("the function still uses the id column's old name")
 	}
 	r.attach(dibs.AttachOptions{Table: "shop.people", Column: "login", IDColumn: "uid"})
+	r.exec("DROP VIEW users;" + usersTable) // the old name may now be used for something else
 	r.expectFindings()
 }
 
@@ -121,7 +122,7 @@ func TestDetachFromATableThatIsGone(t *testing.T) {
 func TestDumpAndRestore(t *testing.T) {
 	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
 	server := pgtest.Shared(t)
-	dump := filepath.Join(server.Dir, fmt.Sprint("dump", r.number("SELECT pg_backend_pid()")))
+	dump := r.dumpFile("whole")
 	r.whileDown(func() {
 		r.exec("ALTER TABLE users RENAME name TO login; INSERT INTO users VALUES (2, 'bob')")
 		r.must(server.Run("pg_dump", "-Fc", "-f", dump, r.url))
@@ -143,6 +144,25 @@ func TestDumpAndRestore(t *testing.T) {
 		r.app = r.connect(pgtest.Role)
 	})
 	restored()
+}
+
+func TestRestoreOfDibsAlone(t *testing.T) {
+	r := newRig(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
+	server := pgtest.Shared(t)
+	before, after := r.dumpFile("before"), r.dumpFile("after")
+	r.must(server.Run("pg_dump", "-Fc", "--table=dibs_*", "-f", before, r.url))
+	r.attach(users)
+	r.must(server.Run("pg_dump", "-Fc", "--table=dibs_*", "-f", after, r.url))
+	r.exec("INSERT INTO users VALUES (2, 'bob')")
+	for _, dump := range []string{before, after} {
+		r.expect("bob", "claimed 2")
+		r.must(server.Run("pg_restore", "--clean", "--if-exists", "--exit-on-error", "-d", r.url, dump))
+		r.expect("alice", "claimed 1", "bob", "claimed 2")
+	}
+}
+
+func (r *rig) dumpFile(name string) string {
+	return filepath.Join(pgtest.Shared(r.T).Dir, fmt.Sprint(name, r.number("SELECT pg_backend_pid()"), ".dump"))
 }
 
 func TestVerifyListsEachDifferenceAndAttachMendsIt(t *testing.T) {

@@ -37,7 +37,7 @@ type Attachment struct {
 
 // Stamp is what the catalogue says of the triggers and their tables. While it stays the same, every change was recorded.
 type Stamp struct {
-	// Recorder is the function, the inbox, and the count of changes that they missed. It has the xmin of the function
+	// Recorder is the function, dibs's tables, and the count of missed changes. It has the xmin of the function
 	// and the counter, since a right that was revoked for a while may have kept a miss from being counted.
 	Recorder string
 	Tables   map[uint32]TableStamp // the table and its partitions, by oid
@@ -106,10 +106,12 @@ var errIncomplete = untrusted("dibs_inbox, dibs_missed or dibs_attachment is mis
 var attachmentQuery = fmt.Sprint(`SELECT a.table_name, a.name_column, a.id_column, a.stamp,
 		CASE WHEN a.worker_until > clock_timestamp() THEN a.worker ELSE 0 END,
 		(SELECT count(*) FROM (SELECT FROM dibs_inbox ORDER BY seq LIMIT `, MaxPending, `) marks),
-		concat_ws(':', p.oid, p.xmin, to_regclass('dibs_inbox')::oid, q.oid, q.xmin, (SELECT last_value + is_called::int FROM dibs_missed)),
+		concat_ws(':', p.oid, p.xmin, to_regclass('dibs_inbox')::oid, q.oid, q.xmin, to_regclass('dibs_meta')::oid,
+			(SELECT last_value + is_called::int FROM dibs_missed)),
 		q.relnamespace::regnamespace::text,
 		coalesce(has_sequence_privilege(p.proowner, q.oid, 'USAGE, UPDATE'), true),
-		coalesce(c.oid, 0), ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attname IN (a.name_column::name, a.id_column::name))
+		coalesce(c.oid, 0),
+		ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attname IN (a.name_column::name, a.id_column::name))
 	FROM dibs_attachment a JOIN pg_class q ON q.oid = to_regclass('dibs_missed')
 	LEFT JOIN pg_proc p ON p.oid = to_regproc('dibs_record')
 	LEFT JOIN pg_class c ON c.oid = to_regclass(a.table_name) AND c.relkind IN ('r', 'p')`)

@@ -8,8 +8,9 @@ import (
 )
 
 // metaSelect is part of every read and write. A restore passes through states with a valid log and no names; it makes
-// the primary keys last, so they tell that it is over, and their oids that it took place.
-const metaSelect = store.MetaColumns + `, attached, version,
+// the primary keys last, so they tell that it is over, and their oids that it took place. Either sign of an attachment
+// will do: one may have been dropped, or the other restored from before it.
+const metaSelect = store.MetaColumns + `, attached OR to_regclass('dibs_attachment') IS NOT NULL, version,
 	(SELECT to_regclass('dibs_names_pkey')::oid || '.' || to_regclass('dibs_owners_pkey')::oid || '.' ||
 		to_regclass('dibs_log_pkey')::oid || '.' || to_regclass('dibs_rules_pkey')::oid || '.' ||
 		to_regclass('dibs_meta_pkey')::oid),

@@ -126,6 +126,11 @@ func (f Following) Install(s Source, old Attachment) error {
 	return nil
 }
 
+// Remember stores the names that the table and its columns have now.
+func (f Following) Remember(t Target) {
+	f.t.queue("UPDATE dibs_attachment SET table_name = $1, name_column = $2, id_column = $3", t.Table, t.Column, t.IDColumn)
+}
+
 // Repair undoes what ordinary administration does to the triggers: ENABLE TRIGGER forgets ALWAYS, and a rename of the
 // id column or of dibs's schema leaves the function behind.
 func (f Following) Repair(a Attachment) error {

@@ -1,0 +1,246 @@
+// Command attach measures the following of an application's table: the backfill, what the triggers add to the
+// application's writes, and how soon a committed row shows. It needs Linux, PostgreSQL and wamerican-insane.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/bench/internal/rig"
+	"github.com/dibs/dibs/internal/pgtest"
+)
+
+var (
+	rows    = flag.Int("rows", 2_000_000, "the rows of the table that is backfilled; 0 skips that")
+	rounds  = flag.Int("rounds", 15, "rounds of writes; 0 skips them")
+	samples = flag.Int("samples", 100, "rows to time until they show; 0 skips that")
+)
+
+var users = dibs.AttachOptions{Table: "users", Column: "name", IDColumn: "id"}
+
+func main() {
+	flag.Parse()
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// bench is one application's database.
+type bench struct {
+	words rig.Names
+	url   string
+	app   *pgx.Conn
+}
+
+func run(ctx context.Context) error {
+	words, err := rig.LoadNames()
+	if err != nil {
+		return err
+	}
+	server, err := pgtest.New("shared_buffers=1GB", "max_wal_size=8GB")
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	for _, part := range []struct {
+		size int
+		run  func(*bench, context.Context) error
+	}{{*rounds, (*bench).writes}, {*samples, (*bench).delay}, {*rows, (*bench).backfill}} {
+		if part.size == 0 {
+			continue
+		}
+		b := &bench{words: words}
+		if b.url, err = server.NewDatabase(); err != nil {
+			return err
+		}
+		if b.app, err = pgx.Connect(ctx, b.url); err != nil {
+			return err
+		}
+		_, err = b.app.Exec(ctx, `CREATE TABLE users (id bigint PRIMARY KEY, name text UNIQUE, email text, visits int DEFAULT 0);
+			CREATE TABLE plain (LIKE users INCLUDING ALL)`)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(part.run(b, ctx), b.app.Close(ctx)); err != nil {
+			return err
+		}
+		fmt.Println()
+	}
+	return nil
+}
+
+func (b *bench) open(ctx context.Context, noFilter bool) (*dibs.Registry, error) {
+	return dibs.Open(ctx, dibs.Config{DB: b.url, NoFilter: noFilter, Logger: slog.New(slog.DiscardHandler)})
+}
+
+func (b *bench) row(i int) []any { return []any{i, b.words.At(i), b.words.At(i) + "@example.com"} }
+
+func (b *bench) copy(ctx context.Context, table string, from, count int) error {
+	_, err := b.app.CopyFrom(ctx, pgx.Identifier{table}, []string{"id", "name", "email"},
+		pgx.CopyFromSlice(count, func(i int) ([]any, error) { return b.row(from + i), nil }))
+	return err
+}
+
+func timed(work func() error) (time.Duration, error) {
+	started := time.Now()
+	err := work()
+	return time.Since(started), err
+}
+
+func quantile(times []time.Duration, q float64) time.Duration {
+	return slices.Sorted(slices.Values(times))[int(q*float64(len(times)-1))]
+}
+
+// writes times the triggers alone: no node runs, and no commit waits for the disk, which would hide them.
+func (b *bench) writes(ctx context.Context) error {
+	node, err := b.open(ctx, true)
+	if err != nil {
+		return err
+	}
+	_, err = node.Attach(ctx, users)
+	if err := errors.Join(err, node.Close()); err != nil {
+		return err
+	}
+	if _, err := b.app.Exec(ctx, "SET synchronous_commit = off"); err != nil {
+		return err
+	}
+	const batch = 500
+	oneByOne := func(sql string, args func(i int) []any) func(string, int) error {
+		return func(table string, from int) error {
+			for i := range batch {
+				if _, err := b.app.Exec(ctx, fmt.Sprintf(sql, table), args(from+i)...); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+	fmt.Println("| Write | Plain table, µs a row | Attached | Added |\n|---|---|---|---|")
+	for _, w := range []struct {
+		name string
+		run  func(table string, from int) error
+	}{
+		{"INSERT", oneByOne("INSERT INTO %s VALUES ($1, $2, $3)", b.row)},
+		{"UPDATE of another column", oneByOne("UPDATE %s SET visits = visits + 1 WHERE id = $1", func(i int) []any { return []any{i} })},
+		{"UPDATE of the name", oneByOne("UPDATE %s SET name = $2 WHERE id = $1", func(i int) []any { return []any{i, b.words.Free(i)} })},
+		{"COPY", func(table string, from int) error { return b.copy(ctx, table, *rounds*batch+from, batch) }},
+	} {
+		times := map[string][]time.Duration{}
+		for round := range *rounds {
+			for _, table := range []string{"plain", "users"} {
+				took, err := timed(func() error { return w.run(table, round*batch) })
+				if err != nil {
+					return err
+				}
+				times[table] = append(times[table], took)
+			}
+		}
+		micros := func(table string) float64 { return quantile(times[table], 0.5).Seconds() * 1e6 / batch }
+		fmt.Printf("| %s | %.1f | %.1f | %.1f |\n", w.name, micros("plain"), micros("users"), micros("users")-micros("plain"))
+	}
+	return nil
+}
+
+// delay inserts a row at a random moment of the node's polling, and checks its name until that is taken.
+func (b *bench) delay(ctx context.Context) error {
+	node, err := b.open(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if _, err := node.Attach(ctx, users); err != nil {
+		return err
+	}
+	var lastWrong, firstRight []time.Duration
+	for i := range *samples {
+		name := fmt.Sprint("newcomer", i, "x")
+		if result, err := node.Check(ctx, name); err != nil || !result.Available {
+			return errors.Join(err, fmt.Errorf("%s is not free beforehand", name))
+		}
+		time.Sleep(rand.N(20 * time.Millisecond))
+		if _, err := b.app.Exec(ctx, "INSERT INTO users VALUES ($1, $2)", i, name); err != nil {
+			return err
+		}
+		committed, wrong := time.Now(), time.Duration(0)
+		for {
+			asked := time.Since(committed)
+			result, err := node.Check(ctx, name)
+			if err != nil {
+				return err
+			}
+			if !result.Available {
+				break
+			}
+			wrong = asked
+			time.Sleep(200 * time.Microsecond)
+		}
+		lastWrong, firstRight = append(lastWrong, wrong), append(firstRight, time.Since(committed))
+	}
+	fmt.Println("| From the commit until | Median, ms | Longest |\n|---|---|---|")
+	for i, times := range [][]time.Duration{lastWrong, firstRight} {
+		fmt.Printf("| %s | %.0f | %.0f |\n", []string{`the last check that says "available"`, `the first answer "taken"`}[i],
+			quantile(times, 0.5).Seconds()*1e3, quantile(times, 1).Seconds()*1e3)
+	}
+	return nil
+}
+
+func (b *bench) backfill(ctx context.Context) error {
+	node, err := b.open(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	attach := func() error {
+		_, err := node.Attach(ctx, users)
+		return err
+	}
+	burst := *rows / 20
+	fmt.Println("| Step | Rows | Seconds | Rows a second |\n|---|---|---|---|")
+	for _, step := range []struct {
+		name string
+		rows int
+		run  func() error
+	}{
+		{"The application's own `COPY`, before attaching", *rows, func() error { return b.copy(ctx, "users", 0, *rows) }},
+		{"`attach`", *rows, attach},
+		{"`attach` again", *rows, attach},
+		{"A further `COPY`", burst, func() error { return b.copy(ctx, "users", *rows, burst) }},
+		{"Catching up with it", burst, func() error {
+			for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
+				if _, err := node.Lookup(ctx, b.words.At(*rows+burst-1)); err == nil || time.Now().After(deadline) {
+					return err
+				}
+			}
+		}},
+		{"`verify`", *rows + burst, func() error {
+			s, err := node.Verify(ctx, dibs.VerifyOptions{})
+			if err == nil && (s.Differences != 0 || s.Rows != int64(*rows+burst)) {
+				err = fmt.Errorf("verify says %+v", s)
+			}
+			return err
+		}},
+		{"`detach`", *rows + burst, func() error {
+			_, err := node.Detach(ctx, dibs.DetachOptions{})
+			return err
+		}},
+	} {
+		took, err := timed(step.run)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| %s | %d | %.1f | %.0f |\n", step.name, step.rows, took.Seconds(), float64(step.rows)/took.Seconds())
+	}
+	fmt.Printf("\nPeak memory: %d MiB\n", rig.Memory(os.Getpid(), "VmHWM")>>20)
+	return nil
+}
