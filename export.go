@@ -16,7 +16,12 @@ import (
 // cooldowns included, and counts them. Import reads it back whole, on either kind of database. Writes go on meanwhile.
 func (r *Registry) Export(ctx context.Context, w io.Writer) (lines int64, err error) {
 	out := bufio.NewWriterSize(w, 1<<16)
+	_, behind := r.index.Latest(ctx)
 	err = r.store.View(ctx, func(v store.View) error {
+		// Rows of an attached table could be missing. Other faults that stop checks are no reason to withhold the names.
+		if v.Meta().Attached && behind != nil {
+			return behind
+		}
 		rules, err := v.Rules()
 		if err != nil {
 			return err

@@ -60,9 +60,7 @@ func TestEveryKindOfWrite(t *testing.T) {
 		r.expect(step[1:]...)
 	}
 	r.expectFindings()
-	if missed := r.number("SELECT count(*) FROM dibs_missed WHERE is_called"); missed != 0 {
-		t.Fatal("the triggers missed a change")
-	}
+	r.expectNoMiss()
 }
 
 func TestCopyOfManyRows(t *testing.T) {

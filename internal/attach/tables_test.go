@@ -2,9 +2,11 @@ package attach_test
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/pgtest"
@@ -47,6 +49,31 @@ func TestNameThatIsTheID(t *testing.T) {
 	r.attach(dibs.AttachOptions{Table: "users", Column: "name", IDColumn: "name"})
 	r.exec("UPDATE users SET name = 'alicia'")
 	r.expect("alice", "cooling alice", "alicia", "claimed alicia")
+}
+
+func TestNamesThatAreNotUTF8(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	database := fmt.Sprint("ascii", time.Now().UnixNano())
+	r := &rig{T: t, url: server.URL(pgtest.Role, database)}
+	r.must(server.Admin("CREATE DATABASE " + database + " OWNER app ENCODING SQL_ASCII TEMPLATE template0"))
+	r.app, r.Registry = r.connect(pgtest.Role), r.open(dibs.Config{})
+	r.exec(usersTable + `INSERT INTO users VALUES (1, E'caf\xe9'), (2, 'Zoë')`)
+	r.attach(users)
+	r.exec(`INSERT INTO users VALUES (3, E'ren\xe9'), (4, E'a\\b')`)
+	r.expect("caf\uFFFD", "claimed 1", "zoë", "claimed 2", "ren\uFFFD", "claimed 3", `a\b`, "claimed 4")
+	r.expectFindings()
+}
+
+func TestGeneratedNames(t *testing.T) {
+	r := attached(t, `CREATE TABLE users (id int PRIMARY KEY, email text, name text GENERATED ALWAYS AS (split_part(email, '@', 1)) STORED);
+		INSERT INTO users VALUES (1, 'alice@first')`)
+	r.exec("UPDATE users SET email = 'alicia@second'")
+	r.expect("alice", "cooling 1", "alicia", "claimed 1")
+	if r.number("SELECT current_setting('server_version_num')::int") >= 170000 {
+		r.exec("ALTER TABLE users ALTER name SET EXPRESSION AS (split_part(email, '@', 2))")
+		r.expect("second", "claimed 1", "alicia", "cooling 1")
+	}
 }
 
 func TestQuotedNames(t *testing.T) {

@@ -1,7 +1,9 @@
 package attach_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"testing"
 
@@ -23,6 +25,55 @@ func TestWritesOfAnotherRole(t *testing.T) {
 		AND proconfig = '{"search_path=pg_catalog, pg_temp"}' AND NOT has_function_privilege('` + role + `', oid, 'EXECUTE')`); n != 1 {
 		t.Fatal("the function missed a change, has no search path of its own, or is open to other roles")
 	}
+}
+
+// The application's transaction is one conflict short of failing, and a serializable read of the inbox would be that one.
+func TestSerializableAsTheDefault(t *testing.T) {
+	r := attached(t, usersTable+"CREATE TABLE visits AS SELECT 0 AS n")
+	r.whileDown(func() {
+		r.exec("ALTER DATABASE " + r.app.Config().Database + " SET default_transaction_isolation = serializable")
+	})
+	slow := r.connect(pgtest.Role)
+	r.execOn(slow, "BEGIN; SELECT n FROM visits")
+	r.execOn(r.connect(pgtest.Role), "UPDATE visits SET n = 1")
+	r.expect("alice", "free")
+	r.execOn(slow, "INSERT INTO users VALUES (1, 'alice'); COMMIT")
+	r.expect("alice", "claimed 1")
+	r.expectNoMiss()
+}
+
+// A logical replica of the whole database gets the publisher's marks, whose numbers its own sequence knows nothing of.
+func TestMarksWithTheSameNumber(t *testing.T) {
+	r := attached(t, usersTable)
+	r.exec(`INSERT INTO dibs_inbox (seq, new_id) OVERRIDING SYSTEM VALUE VALUES (2, '9');
+		INSERT INTO users VALUES (1, 'alice'), (2, 'bob')`)
+	r.expect("alice", "claimed 1", "bob", "claimed 2")
+	r.expectNoMiss()
+}
+
+func (r *rig) expectNoMiss() {
+	r.Helper()
+	if r.number("SELECT count(*) FROM dibs_missed WHERE is_called") != 0 {
+		r.Fatal("the triggers missed a change")
+	}
+}
+
+func TestInboxThatWasEmptied(t *testing.T) {
+	r := attached(t, usersTable)
+	r.exec("INSERT INTO users VALUES (1, 'alice'); TRUNCATE dibs_inbox")
+	r.expect("alice", "claimed 1")
+}
+
+func TestSchemaOfDibsDropped(t *testing.T) {
+	r := newRig(t, usersTable+"CREATE SCHEMA dibs")
+	r.whileDown(func() {
+		r.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + usersTable)
+		r.url += "&search_path=dibs,public"
+	})
+	r.attach(users)
+	r.exec("INSERT INTO users VALUES (1, 'alice'); DROP SCHEMA dibs CASCADE; INSERT INTO users VALUES (2, 'bob')")
+	r.expectNoAnswer("missing")
+	r.expectNothingLeft()
 }
 
 func TestRenames(t *testing.T) {
@@ -179,4 +230,7 @@ func TestVerifyListsEachDifferenceAndAttachMendsIt(t *testing.T) {
 
 	r.exec("ALTER TABLE users DISABLE TRIGGER USER; INSERT INTO users VALUES (5, 'erin')")
 	r.expectFindings("triggers", "missing erin")
+	if _, err := r.Export(t.Context(), io.Discard); !errors.Is(err, dibs.ErrUnavailable) {
+		t.Fatalf("an export that lacks a row: got %v", err)
+	}
 }

@@ -38,7 +38,8 @@ type Attachment struct {
 // Stamp is what the catalogue says of the triggers and their tables. While it stays the same, every change was recorded.
 type Stamp struct {
 	// Recorder is the function, dibs's tables, and the count of missed changes. It has the xmin of the function
-	// and the counter, since a right that was revoked for a while may have kept a miss from being counted.
+	// and the counter, since a right that was revoked for a while may have kept a miss from being counted, and
+	// the inbox's file, since its TRUNCATE loses marks.
 	Recorder string
 	Tables   map[uint32]TableStamp // the table and its partitions, by oid
 	Doubted  bool                  // somebody has asked for a comparison
@@ -88,15 +89,16 @@ func (a Attachment) Due() Due {
 	return due
 }
 
-// Attachment reads the state in one round trip.
+// Attachment reads the state in one round trip. Where SERIALIZABLE is the default, reading the inbox at that level
+// would put dibs in conflict with the application's transactions.
 func (s *Store) Attachment(ctx context.Context) (a Attachment, err error) {
-	err = s.with(ctx, func(c *pgx.Conn) error {
-		a, err = Following{&tx{ctx: ctx, conn: c, pending: &pgx.Batch{}}}.Attachment()
-		if code(err) == noSuchTable || errors.Is(err, pgx.ErrNoRows) {
-			a, err = Attachment{Broken: errIncomplete}, nil
-		}
-		return err
+	err = s.transactAs(ctx, []string{"BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"}, func(t *tx) error {
+		a.queueRead(t)
+		return nil
 	})
+	if errors.Is(err, errRestoring) {
+		return Attachment{Broken: errIncomplete}, nil
+	}
 	return a, err
 }
 
@@ -106,8 +108,8 @@ var errIncomplete = untrusted("dibs_inbox, dibs_missed or dibs_attachment is mis
 var attachmentQuery = fmt.Sprint(`SELECT a.table_name, a.name_column, a.id_column, a.stamp,
 		CASE WHEN a.worker_until > clock_timestamp() THEN a.worker ELSE 0 END,
 		(SELECT count(*) FROM (SELECT FROM dibs_inbox ORDER BY seq LIMIT `, MaxPending, `) marks),
-		concat_ws(':', p.oid, p.xmin, to_regclass('dibs_inbox')::oid, q.oid, q.xmin, to_regclass('dibs_meta')::oid,
-			(SELECT last_value + is_called::int FROM dibs_missed)),
+		concat_ws(':', p.oid, p.xmin, to_regclass('dibs_inbox')::oid, pg_relation_filenode(to_regclass('dibs_inbox')),
+			q.oid, q.xmin, to_regclass('dibs_meta')::oid, (SELECT last_value + is_called::int FROM dibs_missed)),
 		q.relnamespace::regnamespace::text,
 		coalesce(has_sequence_privilege(p.proowner, q.oid, 'USAGE, UPDATE'), true),
 		coalesce(c.oid, 0),
@@ -119,7 +121,8 @@ var attachmentQuery = fmt.Sprint(`SELECT a.table_name, a.name_column, a.id_colum
 const triggersQuery = `SELECT c.oid, ` + qualifiedName + `, c.relfilenode, ` + hasHiddenRows + `,
 		t.tgname, t.tgparentid = 0, t.tgenabled::text, concat_ws(':', t.oid, t.xmin, t.tgenabled),
 		CASE WHEN t.tgparentid = 0 AND t.tgname IN ('` + onInsert + `', '` + onDelete + `') THEN (
-			SELECT ARRAY[attname::text, coalesce(` + idTypeOf + `, '')]
+			SELECT ARRAY[attname::text, coalesce(` + idTypeOf + `, ''), CASE WHEN attgenerated = '' THEN ''
+				ELSE (SELECT oid::text FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) END]
 			FROM pg_depend u JOIN pg_attribute ON attrelid = u.refobjid AND attnum = u.refobjsubid JOIN pg_type y ON y.oid = atttypid
 			WHERE u.classid = d.classid AND u.objid = t.oid AND u.refclassid = 'pg_class'::regclass LIMIT 1) END
 	FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid JOIN pg_class c ON c.oid = t.tgrelid
@@ -131,56 +134,74 @@ type trigger struct {
 	tableOID, file             uint32
 	table, name, firing, stamp string
 	hiddenRows, original       bool     // a partition has copies of the originals
-	column                     []string // name and idType
+	column                     []string // name, idType, and the oid of the expression that generates it
 }
 
 // Attachment reads the state.
 func (f Following) Attachment() (a Attachment, err error) {
-	var confirmed string
-	var counts bool
-	var namesake uint32          // the table that has the asked name now
-	var namesakeColumns []string // those of the asked names that it has
-	f.t.queue(attachmentQuery).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&a.Asked.Table, &a.Asked.Column, &a.Asked.IDColumn, &confirmed, &a.Worker, &a.Pending,
-			&a.Current.Recorder, &a.Source.schema, &counts, &namesake, &namesakeColumns)
+	a.queueRead(f.t)
+	err = f.t.flush()
+	return a, err
+}
+
+// queueRead has a filled in when the transaction next sends its statements.
+func (a *Attachment) queueRead(t *tx) {
+	var found findings
+	t.queue(attachmentQuery).QueryRow(func(row pgx.Row) error {
+		var confirmed []byte
+		err := row.Scan(&a.Asked.Table, &a.Asked.Column, &a.Asked.IDColumn, &confirmed, &a.Worker, &a.Pending,
+			&a.Current.Recorder, &a.Source.schema, &found.counts, &found.namesake, &found.namesakeColumns)
+		_ = json.Unmarshal(confirmed, &a.Confirmed) // without a stamp, a backfill is due
+		return err
 	})
 	a.Current.Tables, a.partitions = map[uint32]TableStamp{}, map[uint32]string{}
-	var t trigger
-	var root uint32
-	originals := 0
-	into := []any{&t.tableOID, &t.table, &t.file, &t.hiddenRows, &t.name, &t.original, &t.firing, &t.stamp, &t.column}
-	err = f.t.each(triggersQuery, nil, into, func() error {
-		if a.add(t); t.original {
-			root = t.tableOID
-			originals++
-		}
-		return nil
+	t.queue(triggersQuery).Query(func(rows pgx.Rows) error {
+		var t trigger
+		into := []any{&t.tableOID, &t.table, &t.file, &t.hiddenRows, &t.name, &t.original, &t.firing, &t.stamp, &t.column}
+		_, err := pgx.ForEachRow(rows, into, func() error {
+			if a.add(t); t.original {
+				found.root = t.tableOID
+				found.originals++
+			}
+			return nil
+		})
+		a.Current.Recorder += ":" + a.Source.schema + ":" + a.Source.IDColumn
+		a.judge(found)
+		return err
 	})
-	if err != nil {
-		return a, err
-	}
-	_ = json.Unmarshal([]byte(confirmed), &a.Confirmed) // without a stamp, a backfill is due
-	a.Current.Recorder += ":" + a.Source.schema + ":" + a.Source.IDColumn
+}
 
+// findings are what only judge needs of the catalogue.
+type findings struct {
+	root            uint32   // the table that has the triggers
+	originals       int      // the triggers on it
+	counts          bool     // the function may count a miss
+	namesake        uint32   // the table that has the asked name now
+	namesakeColumns []string // those of the asked names that it has
+}
+
+func (a *Attachment) judge(found findings) {
 	switch {
-	case originals != 4 || a.Source.Column == "" || a.Source.IDColumn == "":
+	case found.originals != 4 || a.Source.Column == "" || a.Source.IDColumn == "":
 		a.Broken = untrusted("the triggers on %s are gone, maybe with the table or a column", a.Asked.Table)
-	case namesake != 0 && namesake != root:
+	case found.namesake != 0 && found.namesake != found.root:
 		a.Broken = untrusted("another table has taken the name %s, and the triggers are on %s", a.Asked.Table, a.Source.Table)
-	case !counts:
+	case !found.counts:
 		a.Broken = untrusted("the owner of the function dibs_record may not use the sequence dibs_missed")
 	}
-	for _, column := range namesakeColumns {
+	for _, column := range found.namesakeColumns {
 		replaced := column == a.Asked.Column && column != a.Source.Column || column == a.Asked.IDColumn && column != a.Source.IDColumn
 		if replaced && a.Broken == nil {
 			a.Broken = untrusted("another column of %s has taken the name %s", a.Source.Table, quote(column))
 		}
 	}
-	return a, nil
 }
 
 func (a *Attachment) add(t trigger) {
 	stamp := a.Current.Tables[t.tableOID]
+	if t.column != nil {
+		t.stamp += ":" + t.column[2] // SET EXPRESSION changes every row, and fires nothing
+	}
 	stamp.Triggers += t.stamp + " "
 	if t.original {
 		a.Source.Table = t.table

@@ -38,7 +38,7 @@ func (f Following) Take(s Source) (Marked, error) {
 	query := fmt.Sprintf(`WITH marks AS (
 			DELETE FROM dibs_inbox WHERE seq = ANY(ARRAY(SELECT seq FROM dibs_inbox ORDER BY seq LIMIT %[1]d)) RETURNING old_id, new_id
 		), ids AS (SELECT unnest(ARRAY[old_id, new_id]) AS id FROM marks)
-		SELECT true, old_id COLLATE "C", new_id COLLATE "C" FROM marks
+		SELECT true, old_id COLLATE "C", convert_to(new_id, 'SQL_ASCII') FROM marks
 		UNION ALL SELECT false, * FROM (
 			%[2]s WHERE r.%[3]s = ANY(ARRAY(SELECT id::%[4]s FROM ids WHERE id <> '%[5]s'))
 			UNION ALL %[2]s WHERE EXISTS (SELECT FROM ids WHERE id = '%[5]s') AND %[6]s = '%[5]s'
@@ -48,7 +48,7 @@ func (f Following) Take(s Source) (Marked, error) {
 	var first, second []byte
 	err := f.t.each(query, nil, []any{&isMark, &first, &second}, func() error {
 		if !isMark {
-			found[string(first)] = append(found[string(first)], string(second))
+			found[string(first)] = append(found[string(first)], nameOf(second))
 			return nil
 		}
 		marks++
@@ -61,7 +61,7 @@ func (f Following) Take(s Source) (Marked, error) {
 	for owner := range m.Names {
 		m.Names[owner] = found[owner]
 	}
-	m.More = marks == MaxPending
+	m.More = marks >= MaxPending
 	return m, err
 }
 
@@ -139,7 +139,7 @@ func (s *Store) ViewWith(ctx context.Context, source Source, fn func(store.View,
 
 // Rows calls fn with every row of the source. A NULL name is empty. The strings are fn's to keep.
 func (f Following) Rows(s Source, fn func(owner, name string) error) error {
-	return f.t.scan(s.selectRows(), func(values [][]byte) error { return fn(string(values[0]), string(values[1])) })
+	return f.t.scan(s.selectRows(), func(values [][]byte) error { return fn(string(values[0]), nameOf(values[1])) })
 }
 
 // Peek returns the owners in the inbox. The empty owner stands for TRUNCATE.

@@ -67,12 +67,15 @@ func (s Source) ownerOf(row string) string {
 	return fmt.Sprintf("CASE WHEN octet_length(%s) BETWEEN 1 AND %d THEN %[1]s ELSE '%[3]s' END", id, maxIDBytes, NoID)
 }
 
-// selectRows is the start of a query for owners and names, from the table aliased r.
+// selectRows is the start of a query for owners and names, from the table aliased r. Names come as bytes, for nameOf.
 func (s Source) selectRows() string {
 	name := "r." + quote(s.Column) + "::text"
-	return fmt.Sprintf(`SELECT (%s) COLLATE "C", (CASE WHEN octet_length(%s) <= %d THEN %[2]s ELSE '' END) COLLATE "C" FROM %[4]s r`,
+	return fmt.Sprintf(`SELECT (%s) COLLATE "C", convert_to(CASE WHEN octet_length(%s) <= %d THEN %[2]s END, 'SQL_ASCII') FROM %[4]s r`,
 		s.ownerOf("r"), name, maxNameBytes, s.Table)
 }
+
+// nameOf takes any bytes, as a SQL_ASCII database does. One row that is not UTF-8 must not stop all answers.
+func nameOf(stored []byte) string { return strings.ToValidUTF8(string(stored), "\uFFFD") }
 
 // Resolve looks a target up, in a database that need not have dibs's tables. It changes nothing.
 func Resolve(ctx context.Context, address string, target Target) (Source, error) {

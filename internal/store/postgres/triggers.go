@@ -31,8 +31,11 @@ func (s Source) SQL() string {
 			trigger, event, s.Table, each, s.schema, enableAlways(s.Table, trigger))
 	}
 	return fmt.Sprintf(`-- The ids of changed rows, until dibs has read those rows again. A mark without ids stands for TRUNCATE.
-CREATE TABLE IF NOT EXISTS %[1]s.dibs_inbox (seq bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, old_id text, new_id text)
-  WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+-- The time keeps marks apart on a logical replica, which gets the publisher's beside its own.
+CREATE TABLE IF NOT EXISTS %[1]s.dibs_inbox (
+  seq bigint GENERATED ALWAYS AS IDENTITY, at timestamptz DEFAULT clock_timestamp(), old_id text, new_id text,
+  PRIMARY KEY (seq, at)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
 -- Counts the changes that could not be recorded. When it moves, dibs reads the whole table again.
 CREATE SEQUENCE IF NOT EXISTS %[1]s.dibs_missed;
 -- What is attached, and how far the backfill has come.
