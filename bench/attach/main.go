@@ -22,9 +22,9 @@ import (
 )
 
 var (
-	rows    = flag.Int("rows", 2_000_000, "the rows of the table that is backfilled; 0 skips that")
+	rows    = flag.Int("rows", 4_000_000, "the rows of the table that is backfilled; 0 skips that")
 	rounds  = flag.Int("rounds", 15, "rounds of writes; 0 skips them")
-	samples = flag.Int("samples", 100, "rows to time until they show; 0 skips that")
+	samples = flag.Int("samples", 200, "rows to time until they show; 0 skips that")
 )
 
 var users = dibs.AttachOptions{Table: "users", Column: "name", IDColumn: "id"}
@@ -152,7 +152,7 @@ func (b *bench) writes(ctx context.Context) error {
 	return nil
 }
 
-// delay inserts a row at a random moment of the node's polling, and checks its name until that is taken.
+// delay times rows on a node that is being asked, and on one that has had no check for so long that it polls slowly.
 func (b *bench) delay(ctx context.Context) error {
 	node, err := b.open(ctx, false)
 	if err != nil {
@@ -162,37 +162,45 @@ func (b *bench) delay(ctx context.Context) error {
 	if _, err := node.Attach(ctx, users); err != nil {
 		return err
 	}
-	var lastWrong, firstRight []time.Duration
-	for i := range *samples {
-		name := fmt.Sprint("newcomer", i, "x")
-		if result, err := node.Check(ctx, name); err != nil || !result.Available {
-			return errors.Join(err, fmt.Errorf("%s is not free beforehand", name))
-		}
-		time.Sleep(rand.N(20 * time.Millisecond))
-		if _, err := b.app.Exec(ctx, "INSERT INTO users VALUES ($1, $2)", i, name); err != nil {
-			return err
-		}
-		committed, wrong := time.Now(), time.Duration(0)
-		for {
-			asked := time.Since(committed)
-			result, err := node.Check(ctx, name)
-			if err != nil {
+	fmt.Println("| Node | Rows | Last \"available\", ms: median | Longest | First \"taken\", ms: median | Longest |\n|---|---|---|---|---|---|")
+	id := 0
+	for _, kind := range []struct {
+		name string
+		rows int
+		rest time.Duration
+	}{{"busy", *samples, 0}, {"idle", max(*samples/20, 1), 2200 * time.Millisecond}} {
+		lastWrong, firstRight := make([]time.Duration, kind.rows), make([]time.Duration, kind.rows)
+		for i := range kind.rows {
+			id++
+			if lastWrong[i], firstRight[i], err = b.timeRow(ctx, node, id, kind.rest); err != nil {
 				return err
 			}
-			if !result.Available {
-				break
-			}
-			wrong = asked
-			time.Sleep(200 * time.Microsecond)
 		}
-		lastWrong, firstRight = append(lastWrong, wrong), append(firstRight, time.Since(committed))
-	}
-	fmt.Println("| From the commit until | Median, ms | Longest |\n|---|---|---|")
-	for i, times := range [][]time.Duration{lastWrong, firstRight} {
-		fmt.Printf("| %s | %.0f | %.0f |\n", []string{`the last check that says "available"`, `the first answer "taken"`}[i],
-			quantile(times, 0.5).Seconds()*1e3, quantile(times, 1).Seconds()*1e3)
+		ms := func(times []time.Duration, q float64) float64 { return quantile(times, q).Seconds() * 1e3 }
+		fmt.Printf("| %s | %d | %.0f | %.0f | %.0f | %.0f |\n", kind.name, kind.rows,
+			ms(lastWrong, 0.5), ms(lastWrong, 1), ms(firstRight, 0.5), ms(firstRight, 1))
 	}
 	return nil
+}
+
+// timeRow inserts a row at a random moment of the node's polling, and checks its name until that is taken. It returns
+// when the last wrong answer was asked for, and when the first right one came, both from the commit.
+func (b *bench) timeRow(ctx context.Context, node *dibs.Registry, id int, rest time.Duration) (wrong, right time.Duration, err error) {
+	name := fmt.Sprint("newcomer", id, "x")
+	if result, err := node.Check(ctx, name); err != nil || !result.Available {
+		return 0, 0, errors.Join(err, fmt.Errorf("%s is not free beforehand", name))
+	}
+	time.Sleep(rest + rand.N(20*time.Millisecond))
+	if _, err := b.app.Exec(ctx, "INSERT INTO users VALUES ($1, $2)", id, name); err != nil {
+		return 0, 0, err
+	}
+	for committed := time.Now(); ; time.Sleep(200 * time.Microsecond) {
+		asked := time.Since(committed)
+		if result, err := node.Check(ctx, name); err != nil || !result.Available {
+			return wrong, time.Since(committed), err
+		}
+		wrong = asked
+	}
 }
 
 func (b *bench) backfill(ctx context.Context) error {

@@ -66,10 +66,10 @@ func TestInboxThatWasEmptied(t *testing.T) {
 
 func TestSchemaOfDibsDropped(t *testing.T) {
 	r := newRig(t, usersTable+"CREATE SCHEMA dibs")
-	r.whileDown(func() {
-		r.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + usersTable)
-		r.url += "&search_path=dibs,public"
-	})
+	r.must(r.Close())
+	r.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + usersTable)
+	r.url += "&search_path=dibs,public"
+	r.Registry = r.open(dibs.Config{NoFilter: true}) // a poll could deadlock with the DROP
 	r.attach(users)
 	r.exec("INSERT INTO users VALUES (1, 'alice'); DROP SCHEMA dibs CASCADE; INSERT INTO users VALUES (2, 'bob')")
 	r.expectNoAnswer("missing")
@@ -103,7 +103,7 @@ func TestFaultsStopAnswersAndNoWrites(t *testing.T) {
 		"trigger dropped":  {"DROP TRIGGER dibs_insert ON users", "are gone", ""},
 		"function dropped": {"DROP FUNCTION dibs_record CASCADE", "are gone", ""},
 		"inbox dropped":    {"DROP TABLE dibs_inbox", "is missing", ""},
-		"all dropped":      {"DROP TABLE dibs_inbox, dibs_attachment; DROP SEQUENCE dibs_missed", "is missing", ""},
+		"all dropped":      {"DROP TABLE dibs_attachment, dibs_inbox; DROP SEQUENCE dibs_missed", "is missing", ""},
 		"inbox renamed":    {"ALTER TABLE dibs_inbox RENAME TO away", "is missing", "ALTER TABLE away RENAME TO dibs_inbox"},
 		"table remade":     {"DROP TABLE users;" + usersTable, "are gone", ""},
 		"table swapped":    {"ALTER TABLE users RENAME TO old; CREATE TABLE users (LIKE old INCLUDING ALL)", "another table", ""},
