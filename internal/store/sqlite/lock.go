@@ -22,10 +22,27 @@ type leaseLock struct {
 
 func newLeaseLock(path string) *leaseLock { return &leaseLock{lock: flock.New(path)} }
 
-// leasing tells this process's standing, and takes the lock if its holder has gone.
-func (l *leaseLock) leasing(lease time.Duration) store.Leasing {
-	if l == nil {
+// standing is a process's hold on the lock at one moment.
+type standing struct {
+	held bool
+	age  time.Duration
+}
+
+func (s standing) leasing(lease time.Duration) store.Leasing {
+	switch {
+	case !s.held:
 		return store.OnlyOthers
+	case s.age < 2*lease: // the last holder's lease may still run
+		return store.AllLease
+	}
+	return store.OnlyThis
+}
+
+// renew takes the lock if its holder has gone. It must come before the poll that it is for: the last holder's final
+// write, which waited for nobody, could otherwise fall in between.
+func (l *leaseLock) renew() standing {
+	if l == nil {
+		return standing{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -42,13 +59,7 @@ func (l *leaseLock) leasing(lease time.Duration) store.Leasing {
 		}
 		l.since = time.Now()
 	}
-	switch {
-	case l.file == nil:
-		return store.OnlyOthers
-	case time.Since(l.since) < 2*lease: // the last holder's lease may still run
-		return store.AllLease
-	}
-	return store.OnlyThis
+	return standing{l.file != nil, time.Since(l.since)}
 }
 
 func (l *leaseLock) release() error {

@@ -48,6 +48,7 @@ func (s *Store) Read(ctx context.Context, keys []string) (meta store.Meta, rows 
 
 // Poll implements store.Store.
 func (s *Store) Poll(ctx context.Context, seq int64) (meta store.Meta, entries []store.Entry, err error) {
+	standing := s.lock.renew()
 	err = s.reading(ctx, func(v *view) error {
 		meta = v.meta
 		var e store.Entry
@@ -62,9 +63,7 @@ func (s *Store) Poll(ctx context.Context, seq int64) (meta store.Meta, entries [
 				return nil
 			})
 	})
-	if err == nil {
-		meta.Leasing = s.lock.leasing(meta.Lease)
-	}
+	meta.Leasing = standing.leasing(meta.Lease)
 	return meta, entries, err
 }
 
@@ -119,6 +118,16 @@ func (v *view) Rows(fn func(ledger.Row) error) error {
 			return err
 		}
 		return fn(row)
+	})
+}
+
+func (v *view) Owners(fn func(store.Link) error) error {
+	var l store.Link
+	return v.each("SELECT id, key FROM dibs_owners", nil, []any{&l.From, &l.To}, func() error {
+		if err := v.ctx.Err(); err != nil {
+			return err
+		}
+		return fn(l)
 	})
 }
 

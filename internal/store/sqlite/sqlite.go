@@ -53,6 +53,9 @@ func Open(ctx context.Context, path string, o Options) (s *Store, created bool, 
 	if err := s.locate(o.Create != nil); err != nil {
 		return nil, false, err
 	}
+	if err := s.checkJournal(); err != nil {
+		return nil, false, err
+	}
 	s.readers = newPool(s.dsn("busy_timeout(2000)", "query_only(1)", "cache_size(-2048)"), maxReaders)
 	s.writer = newPool(s.dsn("synchronous(FULL)", "fullfsync(1)", "secure_delete(FAST)", "cache_size(-16384)",
 		"journal_size_limit(67108864)"), 1)
@@ -61,7 +64,8 @@ func Open(ctx context.Context, path string, o Options) (s *Store, created bool, 
 		return nil, false, fmt.Errorf("%s: %w", path, err)
 	}
 	if o.Lease {
-		s.lock = newLeaseLock(s.path + ".lock")
+		s.lock = newLeaseLock(s.lockPath())
+		s.noteJournal(ctx)
 	}
 	return s, created, nil
 }
@@ -90,6 +94,8 @@ func (s *Store) locate(create bool) (err error) {
 	}
 	return err
 }
+
+func (s *Store) lockPath() string { return s.path + ".lock" }
 
 func (s *Store) dsn(pragmas ...string) string {
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/")
@@ -170,7 +176,9 @@ func (s *Store) String() string { return s.shown }
 
 // Close waits for calls in progress, and releases the file.
 func (s *Store) Close() error {
-	return errors.Join(s.readers.close(), s.writer.close(), s.lock.release())
+	err := errors.Join(s.readers.close(), s.writer.close(), s.lock.release())
+	s.dropJournalNote()
+	return err
 }
 
 // whileBusy retries every millisecond. SQLite's own handler backs off to 100 ms, and so would miss the short pauses

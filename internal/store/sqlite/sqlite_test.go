@@ -3,6 +3,7 @@ package sqlite_test
 import (
 	"bytes"
 	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -120,4 +121,34 @@ func TestOneProcessLeases(t *testing.T) {
 	}
 	must(t, first.Close())
 	becomesSole(second)
+}
+
+func TestTheJournalOfAReplacedFileIsNotReplayed(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be replaced")
+	}
+	dir := t.TempDir()
+	path, backup := filepath.Join(dir, "a.db"), filepath.Join(dir, "b.db")
+	head := func(s *sqlite.Store) store.Cursor {
+		meta, _, err := s.Poll(t.Context(), 1)
+		must(t, err)
+		return meta.Head
+	}
+	b, old := open(t, backup), open(t, path)
+	want := head(b)
+	must(t, errors.Join(b.Close(), os.Rename(backup, path), old.Close()))
+
+	s, _, err := sqlite.Open(t.Context(), path, sqlite.Options{})
+	if err == nil {
+		defer s.Close()
+		t.Fatalf("opened at %v, and the new file is at %v", head(s), want)
+	} else if !strings.Contains(err.Error(), "a.db-wal") {
+		t.Fatal(err)
+	}
+	must(t, errors.Join(os.Remove(path+"-wal"), os.Remove(path+"-shm")))
+	for range 2 {
+		if got := head(open(t, path)); got != want {
+			t.Errorf("at %v, want %v", got, want)
+		}
+	}
 }
