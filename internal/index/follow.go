@@ -134,7 +134,7 @@ func (f *follower) poll(ctx context.Context, started time.Time) (caughtUp bool, 
 		return false, err
 	}
 	if meta.Identity != f.identity {
-		if err := f.readRules(pollCtx, meta); errors.Is(err, ErrChanged) {
+		if err := f.readRules(ctx, meta); errors.Is(err, ErrChanged) {
 			return false, nil
 		} else if err != nil {
 			return false, err
@@ -180,17 +180,21 @@ func (f *follower) restart(meta store.Meta) {
 }
 
 func (f *follower) readRules(ctx context.Context, meta store.Meta) error {
-	var rules *names.Rules
-	err := f.store.View(ctx, func(v store.View) error {
+	viewCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
+	defer cancel()
+	var stored store.Rules
+	err := f.store.View(viewCtx, func(v store.View) (err error) {
 		if v.Meta().Identity != meta.Identity {
 			return ErrChanged
 		}
-		stored, err := v.Rules()
-		if err == nil {
-			rules, err = CompileRules(stored)
-		}
+		stored, err = v.Rules()
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	// Under a timeout, a very long reserved list would fail at every try.
+	rules, err := CompileRules(stored)
 	if err == nil && f.rules != nil {
 		// Other nodes may answer under the old rules for one more lease.
 		err = sleep(ctx, outlast(meta.Lease))
