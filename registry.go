@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -115,12 +116,15 @@ func openStore(ctx context.Context, c Config, rules *names.Rules) (store.Store, 
 		return nil, false, invalid("no database is named")
 	case isPostgres(c.DB):
 		return postgres.Open(ctx, c.DB, seed)
-	case strings.Contains(c.DB, "://"), strings.Contains(c.DB, "password="), strings.Contains(c.DB, "dbname="):
+	case notAPath.MatchString(c.DB):
 		// The text is not repeated, since it may hold a password.
-		return nil, false, invalid("the database must be a SQLite path or a postgres:// URL")
+		return nil, false, invalid("the database must be the path of a SQLite file, or a postgres:// URL")
 	}
 	return sqlite.Open(ctx, c.DB, sqlite.Options{Create: seed, Lease: !c.NoFilter})
 }
+
+// notAPath matches other programs' ways to name a database, and mistyped URLs. Each would make a file of that name.
+var notAPath = regexp.MustCompile(`(?i)://|^(postgres(ql)?|sqlite3?|file|:memory):|^[^/\\]+:[^/\\]*@|(^|\s)host=|password=|dbname=`)
 
 func isPostgres(db string) bool {
 	return strings.HasPrefix(db, "postgres://") || strings.HasPrefix(db, "postgresql://")
@@ -158,7 +162,8 @@ func (r *Registry) confirm(ctx context.Context, asked *names.Rules) error {
 	return ctx.Err()
 }
 
-// Close saves the snapshot and releases the database. Calls that are still waiting end with ErrUnavailable.
+// Close saves the snapshot and releases the database. Checks and writes that are still waiting end with ErrUnavailable.
+// It waits for a scan by Export, Verify or ApplyRules, which only its context can cut short.
 func (r *Registry) Close() error { return r.close() }
 
 // Created reports whether Open made the database.

@@ -26,7 +26,7 @@ func TestOpen(t *testing.T) {
 			t.Errorf("other rules: %v", err)
 		}
 	})
-	for _, db := range []string{"", "mysql://u:s3cret@host/db", "host=db password=s3cret"} {
+	for _, db := range []string{"", "mysql://u:s3cret@host/db", "host=db password=s3cret", "postgres:/u:s3cret@host/db", "u:s3cret@host/db", ":memory:", "file:a.db?mode=ro"} {
 		if _, err := Open(t.Context(), Config{DB: db}); !errors.Is(err, ErrInvalid) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: %v", db, err)
 		}
