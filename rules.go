@@ -84,7 +84,11 @@ func (r *Registry) ApplyRules(ctx context.Context, presetOrPath string, o ApplyO
 				}
 			},
 		})
-	case !o.DryRun:
+	case o.DryRun:
+	case old == store.RulesOf(rules):
+		// A new epoch would end running imports. The empty write takes an earlier attempt to the standby.
+		err = job.Update(ctx, func(*store.Edit) error { return nil })
+	default:
 		err = job.Update(ctx, func(e *store.Edit) error { return e.ChangeRules(rules) })
 	}
 	if err == nil && !o.DryRun {

@@ -164,3 +164,12 @@ func TestKeysFromOtherUnicodeTablesAreRefusedUntilRekeyed(t *testing.T) {
 	n.apply("unicode", false)
 	n.expect(false, "MÜLLER")
 }
+
+// A deployment may apply its rules each time it runs.
+func TestApplyingTheSameRulesDisturbsNoImport(t *testing.T) {
+	db := sqlitePath(t)
+	n, other := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
+	setHook(&n.spy.afterWrite, func() { other.apply("default", false) })
+	n.load("id,username\na,robin", ImportOptions{})
+	n.expect(false, "robin")
+}
