@@ -100,8 +100,13 @@ func (r *Registry) Forget(ctx context.Context, owner string) (released int, err 
 	if err := checkOwner(owner); err != nil {
 		return 0, err
 	}
-	out, err := r.submit(ctx, &write{op: ledger.Op{Kind: ledger.Forget, Owner: owner}})
-	return out.Released, err
+	for {
+		w := &write{op: ledger.Op{Kind: ledger.Forget, Owner: owner}}
+		out, err := r.submit(ctx, w)
+		if released += out.Released; err != nil || !w.more {
+			return released, err
+		}
+	}
 }
 
 func (r *Registry) change(ctx context.Context, w *write) (Outcome, error) {

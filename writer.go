@@ -18,6 +18,8 @@ const (
 	maxBatchWrites   = 2048
 	// writeTimeout runs from a write's arrival, so that its time in the queue counts.
 	writeTimeout = 5 * time.Second
+	// forgetAtOnce keeps an owner of very many names from making a transaction that can never end in time.
+	forgetAtOnce = 8192
 )
 
 // write is one operation on its way through the queue.
@@ -34,14 +36,18 @@ type write struct {
 	keys     []string
 	cooldown time.Duration
 	ready    ledger.Op
+	broken   *names.Violation // by the new name, which leaves only a repeat to succeed
 
-	out ledger.Outcome
-	err error
+	out  ledger.Outcome
+	more bool // a Forget has names left
+	err  error
 }
 
-// prepare works out the keys and the spelling. It returns the rule that the new name breaks, if any.
-func (w *write) prepare(rules *names.Rules, epoch int64) error {
-	w.epoch, w.keys, w.cooldown, w.ready = epoch, w.keys[:0], rules.Cooldown(), w.op
+// prepare works out the keys and the spelling. It returns the rule that the new name breaks, unless the write may be
+// the repeat of one that older rules allowed.
+func (w *write) prepare(v *index.View) error {
+	rules := v.Rules
+	w.epoch, w.keys, w.cooldown, w.ready = v.Identity().Epoch, w.keys[:0], rules.Cooldown(), w.op
 	w.ready.For = cmp.Or(w.op.For, rules.HoldPeriod())
 	kind := w.op.Kind
 	if kind == ledger.Release || kind == ledger.Rename {
@@ -49,10 +55,10 @@ func (w *write) prepare(rules *names.Rules, epoch int64) error {
 	}
 	if kind == ledger.Claim || kind == ledger.Hold || kind == ledger.Rename {
 		name, key, violation := checkNew(rules, w.take, w.op.Force)
-		if violation != nil {
+		if violation != nil && (key == "" || v.Absent([]byte(key))) {
 			return violation
 		}
-		w.ready.Name, w.keys = name, append(w.keys, key)
+		w.ready.Name, w.keys, w.broken = name, append(w.keys, key), violation
 	}
 	return nil
 }
@@ -65,7 +71,7 @@ func (r *Registry) submit(ctx context.Context, w *write) (ledger.Outcome, error)
 		if err != nil {
 			return ledger.Outcome{}, unavailable(ctx, err)
 		}
-		if err := w.prepare(v.Rules, v.Identity().Epoch); err != nil {
+		if err := w.prepare(v); err != nil {
 			return ledger.Outcome{}, err
 		}
 		w.done = make(chan struct{})
@@ -180,23 +186,38 @@ func (w *write) apply(e *store.Edit) {
 	}
 	var changed []ledger.Row
 	w.out, changed, w.err = ledger.Apply(w.ready, rows, e.State.Now, w.cooldown)
+	if w.broken != nil && (w.err != nil || w.out.Changed || w.out.Name != w.ready.Name) {
+		w.out, w.err = ledger.Outcome{}, w.broken
+		return
+	}
 	e.Put(changed...)
 }
 
+// forget erases the owner from some of its names, and saves them, so that the rest of the batch starts from stored rows.
 func forget(e *store.Edit, w *write) error {
-	links, err := e.Links(store.Live.Owners, []string{w.op.Owner})
+	all, err := e.Links(store.Live.Owners, []string{w.op.Owner})
 	if err != nil {
 		return err
 	}
-	w.keys = w.keys[:0]
-	for _, link := range links {
-		w.keys = append(w.keys, link.To)
+	w.err = nil
+	for links := range slices.Chunk(all, forgetAtOnce) {
+		w.keys, w.more = w.keys[:0], len(links) == forgetAtOnce
+		for _, link := range links {
+			w.keys = append(w.keys, link.To)
+		}
+		if err := e.Load(w.keys); err != nil {
+			return err
+		}
+		if w.apply(e); w.err != nil {
+			return nil
+		}
+		// A link without a name was left by a killed import, or else a running one counts on it.
+		if !e.State.InBulk() {
+			return errors.Join(e.Flush(), e.Unlink(store.Live.Owners, links))
+		} else if w.out.Changed {
+			return e.Flush()
+		}
 	}
-	if err := e.Load(w.keys); err != nil {
-		return err
-	}
-	if w.apply(e); w.err != nil || e.State.InBulk() {
-		return nil
-	}
-	return e.Unlink(store.Live.Owners, links) // those too that a killed import left without a name
+	w.more = false
+	return nil
 }

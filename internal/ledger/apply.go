@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -167,6 +168,10 @@ func respell(op Op, row Row, own Member) (Outcome, []Row, error) {
 	respelt := Member{op.Name, op.Owner, Owner}
 	if slices.Contains(row.Members, respelt) {
 		return out, nil, nil
+	}
+	// Owners who share a key are told apart only by their spellings.
+	if row.has(func(x Member) bool { return x.Owns() && x.Owner != op.Owner && strings.EqualFold(x.Name, op.Name) }) {
+		return Outcome{}, nil, ErrTaken
 	}
 	row.Members = slices.Clone(row.Members)
 	row.Members[slices.Index(row.Members, own)] = respelt

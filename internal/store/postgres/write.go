@@ -87,8 +87,10 @@ func (t *tx) Link(table store.LinkTable, links []store.Link) error {
 	return nil
 }
 
+// Unlink looks each link up by itself. Given a join, a plan from when the table was empty takes quadratic time.
 func (t *tx) Unlink(table store.LinkTable, links []store.Link) error {
-	t.queueLinks("DELETE FROM "+string(table)+" WHERE id = ANY($1) AND (id, key) IN (SELECT * FROM unnest($1::bytea[], $2::bytea[]))", links)
+	t.queueLinks("DELETE FROM "+string(table)+" WHERE ctid = ANY(ARRAY(SELECT (SELECT ctid FROM "+string(table)+
+		" WHERE id = i AND key = k) FROM unnest($1::bytea[], $2::bytea[]) AS u (i, k)))", links)
 	return nil
 }
 
