@@ -22,8 +22,8 @@ import (
 )
 
 var (
-	rows    = flag.Int("rows", 4_000_000, "the rows of the table that is backfilled; 0 skips that")
-	rounds  = flag.Int("rounds", 15, "rounds of writes; 0 skips them")
+	rows    = flag.Int("rows", 3_000_000, "the rows of the table that is backfilled; 0 skips that")
+	rounds  = flag.Int("rounds", 300, "rounds of writes; 0 skips them")
 	samples = flag.Int("samples", 200, "rows to time until they show; 0 skips that")
 )
 
@@ -115,7 +115,7 @@ func (b *bench) writes(ctx context.Context) error {
 	if _, err := b.app.Exec(ctx, "SET synchronous_commit = off"); err != nil {
 		return err
 	}
-	const batch = 500
+	const batch = 25 // short turns, so that both tables meet the same noise
 	oneByOne := func(sql string, args func(i int) []any) func(string, int) error {
 		return func(table string, from int) error {
 			for i := range batch {
@@ -129,24 +129,25 @@ func (b *bench) writes(ctx context.Context) error {
 	fmt.Println("| Write | Plain table, µs a row | Attached | Added |\n|---|---|---|---|")
 	for _, w := range []struct {
 		name string
+		rows int
 		run  func(table string, from int) error
 	}{
-		{"INSERT", oneByOne("INSERT INTO %s VALUES ($1, $2, $3)", b.row)},
-		{"UPDATE of another column", oneByOne("UPDATE %s SET visits = visits + 1 WHERE id = $1", func(i int) []any { return []any{i} })},
-		{"UPDATE of the name", oneByOne("UPDATE %s SET name = $2 WHERE id = $1", func(i int) []any { return []any{i, b.words.Free(i)} })},
-		{"COPY", func(table string, from int) error { return b.copy(ctx, table, *rounds*batch+from, batch) }},
+		{"INSERT", batch, oneByOne("INSERT INTO %s VALUES ($1, $2, $3)", b.row)},
+		{"UPDATE of another column", batch, oneByOne("UPDATE %s SET visits = visits + 1 WHERE id = $1", func(i int) []any { return []any{i} })},
+		{"UPDATE of the name", batch, oneByOne("UPDATE %s SET name = $2 WHERE id = $1", func(i int) []any { return []any{i, b.words.Free(i)} })},
+		{"COPY", 10 * batch, func(table string, from int) error { return b.copy(ctx, table, *rounds*batch+from, 10*batch) }},
 	} {
 		times := map[string][]time.Duration{}
 		for round := range *rounds {
 			for _, table := range []string{"plain", "users"} {
-				took, err := timed(func() error { return w.run(table, round*batch) })
+				took, err := timed(func() error { return w.run(table, round*w.rows) })
 				if err != nil {
 					return err
 				}
 				times[table] = append(times[table], took)
 			}
 		}
-		micros := func(table string) float64 { return quantile(times[table], 0.5).Seconds() * 1e6 / batch }
+		micros := func(table string) float64 { return quantile(times[table], 0.5).Seconds() * 1e6 / float64(w.rows) }
 		fmt.Printf("| %s | %.1f | %.1f | %.1f |\n", w.name, micros("plain"), micros("users"), micros("users")-micros("plain"))
 	}
 	return nil
