@@ -36,6 +36,8 @@ type app struct {
 // page is what the templates see. The token is not in it.
 type page struct {
 	Dibs, Visit, Name, Email, Problem string
+	// Unsure means that this visit may hold Name already, so the field must not refuse it as taken.
+	Unsure bool
 }
 
 func newApp(dibs *client, mail func(to, link string)) http.Handler {
@@ -106,7 +108,7 @@ func (a *app) fail(w http.ResponseWriter, name string, p page, err error) {
 		return
 	}
 	log.Print(err)
-	p.Problem = "That could not be saved just now. Please try again."
+	p.Problem, p.Unsure = "That could not be saved just now. Please try again.", true
 	a.render(w, http.StatusServiceUnavailable, name, p)
 }
 

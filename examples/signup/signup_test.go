@@ -48,7 +48,7 @@ func newWorld(t *testing.T) *world {
 
 	api := httpapi.New(w.registry, o)
 	service := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if w.loseReplies.Load() {
+		if r.Method == http.MethodPost && w.loseReplies.Load() {
 			reply.WriteHeader(http.StatusServiceUnavailable)
 			reply = httptest.NewRecorder()
 		}
@@ -119,7 +119,14 @@ func TestSignUpInABrowser(t *testing.T) {
 	tab := browsertest.Open(t, w.app.URL)
 	tab.Type("#name", "Robin")
 	tab.ExpectText("dibs-field", "robin is available")
+
+	// The hold is made, but its reply is lost. The field must let the user try again.
+	w.loseReplies.Store(true)
 	tab.Type("#email", "robin@example.com\r")
+	tab.ExpectText("[role=alert]", "try again")
+	w.loseReplies.Store(false)
+	tab.Expect(`$("dibs-field").dataset.state`, "idle")
+	tab.Click(".submit")
 	tab.ExpectText("h1", "Check your e-mail")
 
 	tab.Go(w.app.URL + <-w.links)

@@ -8,11 +8,20 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
 // patience is how long a page has to reach an expected state. Only a failing test waits that long.
-const patience = 15 * time.Second
+const patience = time.Minute
+
+// holdTimeouts keeps a page's requests from timing out because the machine is
+// busy. A test that wants them to calls expire().
+const holdTimeouts = `{
+	const held = [];
+	AbortSignal.timeout = () => held[held.push(new AbortController()) - 1].signal;
+	window.expire = () => held.splice(0).forEach((c) => c.abort(new DOMException("timed out", "TimeoutError")));
+}`
 
 // Tab is one page. Its methods fail the test on any error, and so does an
 // uncaught exception or a breach of the page's Content-Security-Policy.
@@ -49,6 +58,8 @@ func Open(t *testing.T, url string) *Tab {
 	// A tab that is not in front gets no focus events otherwise.
 	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	tab.check(err)
+	_, err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: holdTimeouts})
+	tab.check(err)
 	tab.Resize(1200, 800)
 	tab.Prefer("light", "reduce")
 	tab.Go(url)
@@ -67,7 +78,7 @@ func (tab *Tab) Context() context.Context { return tab.ctx }
 
 func (tab *Tab) do(action chromedp.Action[chromedp.Void]) {
 	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(tab.ctx, patience)
 	defer cancel()
 	tab.check(chromedp.Do(ctx, action))
 }

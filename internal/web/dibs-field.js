@@ -239,9 +239,17 @@
     /** @param {number} delay */
     #schedule(delay) {
       this.#text = this.#input?.value ?? "";
-      const ask = this.#text !== "" && !this.#composing;
+      const ask = this.#text !== "" && !this.#composing && !this.#isOwn(this.#text);
       const signal = this.#restart(ask ? "checking" : "idle");
       if (ask) setTimeout(() => signal.aborted || this.#ask(signal), delay);
+    }
+
+    /**
+     * A check has no token, so to the service even the user's own name is taken.
+     * @param {string} name
+     */
+    #isOwn(name) {
+      return name === this.getAttribute("own");
     }
 
     /**
@@ -266,6 +274,7 @@
         this.#show("unknown", null);
         return this.#emit("dibs-error", { status });
       }
+      if (this.#isOwn(check.name)) return this.#show("idle", null);
       this.#show(check.available ? "available" : check.reason === "taken" ? "taken" : "invalid", check);
       this.#emit("dibs-check", check);
     }
@@ -343,6 +352,8 @@
       if (!/^U\+(10|[0-9A-F])?[0-9A-F]{4}$/.test(code)) return code;
       const character = String.fromCodePoint(parseInt(code.slice(2), 16));
       if (character === " ") return this.#template("space");
+      // These pass for Latin letters, and 'cannot contain “а”' alone would baffle.
+      if (/[\p{Script=Cyrillic}\p{Script=Greek}]/u.test(character)) return `“${character}” (${code})`;
       return /[\p{C}\p{Z}\p{M}\p{Default_Ignorable_Code_Point}]/u.test(character) ? code : `“${character}”`;
     }
 

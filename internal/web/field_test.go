@@ -3,9 +3,7 @@ package web_test
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -21,7 +19,16 @@ const (
 	validity = `$("#name").validationMessage`
 
 	// lateTimer resolves after every timer that the field, at its default delay, has already set.
-	lateTimer = `new Promise(resolve => setTimeout(resolve, 300, 0))`
+	// Timers fire in order, however slow the machine is.
+	lateTimer = `new Promise(resolve => setTimeout(resolve, 201, 0))`
+
+	// watchRequests lists in window.sent the names that the page asks about, as it asks.
+	watchRequests = `{
+		const real = fetch;
+		window.sent = [];
+		window.fetch = (url, options) => (sent.push(new URL(url).searchParams.get("name")), real(url, options));
+		0
+	}`
 )
 
 func openField(t *testing.T, s site) (*browsertest.Tab, *mock) {
@@ -42,6 +49,7 @@ func TestFieldVerdicts(t *testing.T) {
 		{"a@b", "invalid", "A name cannot contain “@”.", "사용할 수 없는 문자가 있습니다: “@”"},
 		{"a b", "invalid", "A name cannot contain spaces.", "사용할 수 없는 문자가 있습니다: 공백"},
 		{"hidden", "invalid", "A name cannot contain U+200B.", "사용할 수 없는 문자가 있습니다: U+200B"},
+		{"twin", "invalid", "A name cannot contain “а” (U+0430).", "사용할 수 없는 문자가 있습니다: “а” (U+0430)"},
 		{"a..b", "invalid", "Separators cannot stand together.", "사용할 수 없는 형식입니다. 첫 글자와 마지막 글자, 기호의 위치를 확인해 주세요."},
 		{"mixed", "invalid", "Use letters from one writing system only.", "서로 다른 문자 체계를 섞어 쓸 수 없습니다."},
 		{"503", "unknown", "Cannot check this name right now. You can still continue.", "지금은 이름을 확인할 수 없습니다. 그대로 진행해도 됩니다."},
@@ -72,13 +80,11 @@ func TestFieldLoadsEveryWay(t *testing.T) {
 }
 
 func TestFieldDebounces(t *testing.T) {
-	tab, m := openField(t, site{})
+	tab, _ := openField(t, site{})
+	tab.Eval(watchRequests)
 	// One task, so that no pause on a loaded machine can fall between the keys.
 	tab.Eval(`$("#name").focus(); for (const key of "robin") document.execCommand("insertText", false, key)`)
-	tab.Expect(state, "available")
-	if got := m.names(); got != "robin" {
-		t.Errorf("checked %q, want only the whole name", got)
-	}
+	tab.Expect(`[`+state+`, ...sent]`, "available,robin")
 }
 
 func TestFieldIgnoresLateReply(t *testing.T) {
@@ -86,28 +92,29 @@ func TestFieldIgnoresLateReply(t *testing.T) {
 	// Without its signal the old request really is answered, after the new one.
 	tab.Eval(`{
 		const real = fetch;
-		window.replies = 0;
-		window.fetch = (url) => real(url).finally(() => replies++);
+		window.fetch = async (url) => {
+			const check = await (await real(url)).json();
+			// A task later, the field has done whatever it does with this reply.
+			if (check.name == "slow") setTimeout(() => window.late = true);
+			return {ok: true, status: 200, json: () => check};
+		};
 		window.verdicts = [];
 		addEventListener("dibs-check", (event) => verdicts.push(event.detail.name));
 	}`)
+	tab.Eval(watchRequests)
 	tab.Type("#name", "slow")
-	select {
-	case <-m.waiting:
-	case <-time.After(time.Minute):
-		t.Fatal("the field never asked")
-	}
+	tab.Expect("sent.at(-1)", "slow")
 	tab.Keys("er")
 	tab.Expect(message, "slower is available.")
 	close(m.release)
-	tab.Expect("replies", fmt.Sprint(strings.Count(m.names(), ",")+1))
-	tab.Eval(lateTimer)
+	tab.Expect("window.late", "true")
 	tab.Expect(`[`+message+`, `+validity+`, verdicts.includes("slow"), verdicts.filter(name => name == "slower").length]`,
 		"slower is available.,,false,1")
 }
 
 func TestFieldWaitsForComposition(t *testing.T) {
-	tab, m := openField(t, site{})
+	tab, _ := openField(t, site{})
+	tab.Eval(watchRequests)
 	tab.Click("#name")
 	for _, text := range []string{"ㅎ", "하", "한"} {
 		if _, err := chromedp.Call(tab.Context(), input.ImeSetComposition, input.ImeSetCompositionParams{Text: text, SelectionStart: 1, SelectionEnd: 1}); err != nil {
@@ -115,17 +122,11 @@ func TestFieldWaitsForComposition(t *testing.T) {
 		}
 		tab.Eval(lateTimer)
 	}
-	tab.Expect(`$("#name").value`, "한")
-	if got := m.names(); got != "" {
-		t.Fatalf("sent %q in the middle of composition", got)
-	}
+	tab.Expect(`[$("#name").value, sent.length]`, "한,0")
 	if _, err := chromedp.Call(tab.Context(), input.InsertText, input.InsertTextParams{Text: "한"}); err != nil {
 		t.Fatal(err)
 	}
-	tab.Expect(message, "한 is available.")
-	if got := m.names(); got != "한" {
-		t.Errorf("checked %q, want the finished syllable once", got)
-	}
+	tab.Expect(`[`+message+`, ...sent]`, "한 is available.,한")
 }
 
 func TestFieldSuggestions(t *testing.T) {
@@ -163,17 +164,29 @@ func TestFieldStopsTheFormOnlyWhenItKnows(t *testing.T) {
 			tab.Keys(kb.Enter)
 			tab.Expect("[window.refused, location.pathname]", "true,/")
 
-			switch name {
-			case "dead":
+			if name == "dead" {
 				m.Close()
-			case "slow":
-				tab.Eval(`{ const real = AbortSignal.timeout; AbortSignal.timeout = (ms) => real.call(AbortSignal, ms / 20); 0 }`)
 			}
+			tab.Eval(watchRequests)
 			tab.Type("#name", name)
+			if name == "slow" {
+				tab.Expect(`[sent.at(-1), `+state+`, `+validity+`]`, "slow,checking,")
+				tab.Eval("expire(), 0")
+			}
 			tab.Expect(`[`+state+`, window.failure]`, "unknown,"+status)
 			tab.Keys(kb.Enter)
 			tab.Expect("location.pathname + location.search", "/sent?name="+name)
 		})
+	}
+}
+
+func TestFieldLetsUsersKeepTheirOwnName(t *testing.T) {
+	tab, _ := openField(t, site{field: `delay="30" own="alice"`, input: `value="alice"`})
+	for _, c := range [][2]string{{"", "idle,true"}, {"maria", "taken,false"}, {"Alice", "idle,true"}} {
+		if c[0] != "" {
+			tab.Type("#name", c[0])
+		}
+		tab.Expect(`[`+state+`, $("form").checkValidity()]`, c[1])
 	}
 }
 
@@ -233,4 +246,10 @@ func TestFieldIsAccessible(t *testing.T) {
 	if len(icons) != 4 {
 		t.Errorf("four states have %d icons", len(icons))
 	}
+
+	tab.Type("#name", "slow")
+	const spinning = `[` + state + `, document.getAnimations().length]`
+	tab.Expect(spinning, "checking,0")
+	tab.Prefer("light", "no-preference")
+	tab.Expect(spinning, "checking,1")
 }

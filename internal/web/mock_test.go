@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/dibs/dibs/internal/browsertest"
@@ -32,6 +31,7 @@ var replies = map[string]map[string]any{
 	"a@b":    {"reason": "bad_character", "character": "U+0040"},
 	"a b":    {"reason": "bad_character", "character": "U+0020"},
 	"hidden": {"reason": "bad_character", "character": "U+200B"},
+	"twin":   {"reason": "bad_character", "character": "U+0430"},
 	"a..b":   {"reason": "bad_shape", "message": "Separators cannot stand together."},
 	"mixed":  {"reason": "mixed_scripts"},
 	"future": {"reason": "not_yet_invented", "message": markup},
@@ -42,15 +42,11 @@ var replies = map[string]map[string]any{
 type mock struct {
 	*httptest.Server
 	base    string
-	waiting chan struct{} // signals that "slow" was asked
-	release chan struct{} // its reply waits until this is closed
-
-	mu    sync.Mutex
-	asked []string
+	release chan struct{} // the reply for "slow" waits until this is closed
 }
 
 func newMock(t *testing.T, o web.Options) *mock {
-	m := &mock{waiting: make(chan struct{}, 1), release: make(chan struct{})}
+	m := &mock{release: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.Handle("/", web.Handler(o))
 	mux.HandleFunc("GET /v1/check", m.check)
@@ -62,10 +58,6 @@ func newMock(t *testing.T, o web.Options) *mock {
 
 func (m *mock) check(w http.ResponseWriter, r *http.Request) {
 	name := r.FormValue("name")
-	m.mu.Lock()
-	m.asked = append(m.asked, name)
-	m.mu.Unlock()
-
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	switch name {
 	case "429":
@@ -79,17 +71,13 @@ func (m *mock) check(w http.ResponseWriter, r *http.Request) {
 		return
 	case "slow":
 		select {
-		case m.waiting <- struct{}{}:
-		default:
-		}
-		select {
 		case <-m.release:
 		case <-r.Context().Done():
 			return
 		}
 	}
 	check := map[string]any{"input": name, "name": strings.ToLower(name), "available": true, "source": "filter"}
-	for key, value := range replies[name] {
+	for key, value := range replies[strings.ToLower(name)] {
 		check["available"] = false
 		check[key] = value
 	}
@@ -97,13 +85,6 @@ func (m *mock) check(w http.ResponseWriter, r *http.Request) {
 		check["source"] = "rules"
 	}
 	_ = json.NewEncoder(w).Encode(check)
-}
-
-// names lists what has been checked so far.
-func (m *mock) names() string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return strings.Join(m.asked, ",")
 }
 
 // site is somebody's sign-up page, on an origin of its own and under a strict policy.
