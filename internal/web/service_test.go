@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,16 +70,18 @@ func TestRateLimitLetsTheFormThrough(t *testing.T) {
 	tab.Expect(`[window.failure, $("form").checkValidity()]`, "429,true")
 }
 
-func TestDemoClaimsAndRaces(t *testing.T) {
+func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
 	base, registry := startService(t, httpapi.Options{Demo: true})
 	tab := browsertest.Open(t, base+"/")
 	tab.Type("#name", "robin")
 	tab.Expect(message, "robin is available.")
-	tab.Click("#claim")
+	tab.Keys("\r")
 	tab.ExpectText("#claimed", "robin is yours")
 	tab.Expect(state, "taken")
 
-	tab.Click("#race")
+	// Past the button, the suggestions and the examples.
+	stops, _ := strconv.Atoi(tab.Eval(`$$("#signup button").length`))
+	tab.Keys(strings.Repeat("\t", stops+1) + " ")
 	tab.Expect(`$$(".racer .badge").map((badge) => badge.textContent).sort()`, "201 Got it,409 Taken")
 	tab.ExpectText("#race-result", tab.Eval(`$(".racer:has([data-tone=good]) b").textContent`))
 	name := tab.Eval(`$("#race-result code").textContent`)

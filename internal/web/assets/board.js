@@ -94,7 +94,7 @@ export function createBoard(steps) {
    * @param {number} i
    */
   function column(step, before, i) {
-    const owners = step.members.filter((word) => word.positions.includes(i));
+    const owners = words.filter((word) => step.members.some((member) => member.text === word && member.positions.includes(i)));
     const value = step.cells[i];
     const changed = value !== before.cells[i] ? "" : undefined;
     return html(
@@ -102,7 +102,7 @@ export function createBoard(steps) {
       { class: "column", "data-contact": contact(step, i) },
       html("span", { class: "cell", "data-value": value, "data-changed": changed }, String(value)),
       html("span", { class: "index" }, String(i)),
-      html("span", { class: owners.length > 1 ? "owners shared" : "owners" }, ...owners.map((word) => mark(word.text))),
+      html("span", { class: owners.length > 1 ? "owners shared" : "owners" }, ...owners.map(mark)),
     );
   }
 

@@ -65,7 +65,8 @@ export function startFlow(figure) {
   const board = createBoard(scenes.map((scene) => scene.filter));
   find("[data-station=filter]", figure).append(board.element);
 
-  createStepper(figure, scenes.length, (at) => {
+  const sentences = scenes.map((_, at) => say(text.steps.flow[at]));
+  createStepper(figure, sentences, (at) => {
     const { busy, name = "", people = [], reply, rows = [] } = scenes[at];
     board.show(at);
     set(figure, { "data-busy": busy });
@@ -87,6 +88,5 @@ export function startFlow(figure) {
       }),
     );
     find(".reply", figure).replaceChildren(said(reply));
-    return say(text.steps.flow[at]);
   });
 }

@@ -16,12 +16,11 @@ function startScript(figure) {
   const steps = scripts[name];
   const board = createBoard(steps);
   figure.append(board.element, board.legend);
-  createStepper(figure, steps.length, (at) => {
-    const { word, cells } = steps[at];
-    board.show(at);
+  const sentences = steps.map(({ word, cells }, at) => {
     const values = { positions: word?.positions.join(", ") ?? "", set: cells.filter(Boolean).length };
-    return [...say(text.steps[name][at], values), at === steps.length - 1 ? onward(figure) : ""];
+    return [...say(text.steps[name][at], values), " ", at === steps.length - 1 ? onward(figure) : ""];
   });
+  createStepper(figure, sentences, board.show);
 }
 
 /**

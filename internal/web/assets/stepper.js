@@ -21,10 +21,11 @@ const face = (name) => [
 
 /**
  * @param {HTMLElement} figure Where the stepper is appended.
- * @param {number} count The number of steps, with the start.
- * @param {(at: number) => (Node | string)[]} show Draws a step, and returns its sentence.
+ * @param {(Node | string)[][]} sentences One for the start, and one for each step.
+ * @param {(at: number) => void} show Draws a step.
  */
-export function createStepper(figure, count, show) {
+export function createStepper(figure, sentences, show) {
+  const count = sentences.length;
   const last = count - 1;
   let at = 0;
   let timer = 0;
@@ -45,6 +46,8 @@ export function createStepper(figure, count, show) {
   const play = control("play", () => (timer ? pause() : start()));
   const step = control("step", () => jump(at + 1));
   const sentence = html("p", { class: "sentence", role: "status" });
+  // Unseen copies make room for the longest, in any font, so that the buttons stay under the pointer.
+  const copies = sentences.map((parts) => html("p", {}, ...parts).cloneNode(true));
   const dots = Array.from({ length: count }, () => html("i"));
   const progress = html("div", { class: "progress", role: "img" }, ...dots);
   const controls = html("div", { class: "controls" }, progress, reset, play, back, step);
@@ -52,7 +55,8 @@ export function createStepper(figure, count, show) {
   /** @param {number} to */
   function go(to) {
     at = to;
-    sentence.replaceChildren(...show(at));
+    show(at);
+    sentence.replaceChildren(...sentences[at]);
     dots.forEach((dot, i) => set(dot, { class: i === at ? "here" : i < at ? "done" : undefined }));
     progress.ariaLabel = say(text.controls.progress, { at: at + 1, last: count }).join("");
     reset.ariaDisabled = back.ariaDisabled = String(at === 0);
@@ -86,5 +90,5 @@ export function createStepper(figure, count, show) {
     jump(at + by);
   });
   go(0);
-  figure.append(sentence, controls);
+  figure.append(html("div", { class: "sentences" }, sentence, ...copies), controls);
 }
