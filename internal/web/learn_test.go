@@ -242,7 +242,7 @@ func TestLessonIsAccessible(t *testing.T) {
 				tab.Expect(height, want)
 			}
 		}
-		tab.Eval(`$("#more").click(), $$("details").forEach((d) => d.open = true), $$(".question").forEach((q) => q.querySelector("input").click())`)
+		tab.Eval(`Math.random = () => 0, $("#more").click(), $$("details").forEach((d) => d.open = true), $$(".question").forEach((q) => q.querySelector("input").click())`)
 		tab.Expect(`$("#play-n").textContent`, "8")
 		tab.Eval(`$("#word").value = "mango", $("button[value=query]").click()`)
 		tab.ExpectText("#playground .told", "mango")

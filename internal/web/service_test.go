@@ -77,6 +77,9 @@ func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
 	tab.Expect(message, "robin is available.")
 	tab.Keys("\r")
 	tab.ExpectText("#claimed", "robin is yours")
+	tab.Expect(state, "idle")
+	tab.Screenshot("home-claimed", "body")
+	tab.Keys("robin")
 	tab.Expect(state, "taken")
 
 	// Past the button, the suggestions and the examples.
@@ -88,6 +91,6 @@ func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
 	if record, err := registry.Lookup(t.Context(), name); err != nil || !strings.HasPrefix(record.Owner, "visitor-") {
 		t.Errorf("after the race, %s is %+v, %v", name, record, err)
 	}
-	tab.Screenshot("home-claimed", "body")
+	tab.Screenshot("home-raced", "body")
 	tab.Audit("html")
 }

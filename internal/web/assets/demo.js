@@ -68,6 +68,11 @@ find("#signup").addEventListener("submit", async () => {
     (won) => (won ? ["good", text.claimed] : ["bad", text.claim_lost]),
     () => ["warn", text.failed],
   );
+  if (tone === "good" && input.value === name) {
+    // A fresh check would say "taken" in red, beside the good news.
+    input.value = "";
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  }
   set(claimed, { "data-tone": tone }).replaceChildren(...say(sentence, { name }));
   field.check();
 });
