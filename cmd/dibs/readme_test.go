@@ -1,0 +1,96 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/dibs/dibs/internal/pgtest"
+)
+
+const checkout = "../.."
+
+func codeBlocks(t *testing.T, language string) (blocks []string) {
+	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+		blocks = append(blocks, match[1])
+	}
+	if len(blocks) == 0 {
+		t.Fatalf("the README has no %s block", language)
+	}
+	return blocks
+}
+
+func stdoutOf(t *testing.T, dir string, command ...string) string {
+	t.Helper()
+	cmd := exec.Command(command[0], command[1:]...)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%q: %v\n%s", command, err, &stderr)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// The README's session and programs run in one folder, in order, and print what it says that they print.
+func TestTheReadmeIsTrue(t *testing.T) {
+	for _, program := range []string{"sh", "curl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			pgtest.Missing(t, err)
+		}
+	}
+	dir, url := t.TempDir(), ""
+	for _, step := range strings.Split("\n"+codeBlocks(t, "console")[0], "\n$ ")[1:] {
+		command, want, _ := strings.Cut(step, "\n")
+		if command == "dibs serve &" {
+			s, err := startServer(dir, "serve.log", nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.kill()
+			url = s.url
+			continue
+		}
+		command = strings.ReplaceAll(command, "http://127.0.0.1:8080", url)
+		if got := stdoutOf(t, dir, "sh", "-c", command); got != strings.TrimSpace(want) {
+			t.Errorf("%s\n got %s\nwant %s", command, got, want)
+		}
+	}
+
+	for _, source := range codeBlocks(t, "go") {
+		file, program := filepath.Join(dir, "main.go"), filepath.Join(dir, "program.exe")
+		if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var want []string
+		for _, match := range regexp.MustCompile(`Println.* // (.*)`).FindAllStringSubmatch(source, -1) {
+			want = append(want, match[1])
+		}
+		stdoutOf(t, checkout, "go", "build", "-o", program, file)
+		if got := stdoutOf(t, dir, program); got != strings.Join(want, "\n") {
+			t.Errorf("got %q, want %q from\n%s", got, want, source)
+		}
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
+	for _, page := range append(pages, filepath.Join(checkout, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, link[1])
+			}
+		}
+	}
+}
