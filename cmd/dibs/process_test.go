@@ -287,11 +287,7 @@ func TestSIGTERMFinishesTheRequestInHandAndSavesTheSnapshot(t *testing.T) {
 func TestSIGHUPLeavesTheServerRunning(t *testing.T) {
 	needSignals(t)
 	t.Parallel()
-	s, err := startServer(t.TempDir(), "serve.log", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.kill()
+	s := serveIn(t, t.TempDir())
 	if err := errors.Join(s.cmd.Process.Signal(syscall.SIGHUP), s.terminate()); err != nil {
 		t.Fatal(err)
 	}

@@ -92,6 +92,8 @@ func (s *service) configure(cmd *cobra.Command) (err error) {
 }
 
 func (s *service) run(cmd *cobra.Command) error {
+	reload := hangups(cmd) // from the start and without a token file too, or a reload would end the service
+
 	// A port that is in use must not leave a new database behind.
 	listener, err := s.bind("--listen", s.listen)
 	if err != nil {
@@ -134,7 +136,6 @@ func (s *service) run(cmd *cobra.Command) error {
 		api := httpapi.New(r, s.api)
 		group, ctx := errgroup.WithContext(cmd.Context())
 		if s.tokenFile != "" {
-			reload := hangups(cmd)
 			group.Go(func() error { s.followTokenFile(ctx, reload); return nil })
 		}
 		if metricsListener != nil {
