@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,11 +16,11 @@ import (
 // is no room, where netutil.LimitListener would leave them waiting.
 type gate struct {
 	net.Listener
-	connections, largeHeaders *semaphore.Weighted
+	connections, headers *semaphore.Weighted
 }
 
-func newGate(l net.Listener, connections, largeHeaders int64) *gate {
-	return &gate{l, semaphore.NewWeighted(connections), semaphore.NewWeighted(largeHeaders)}
+func newGate(l net.Listener, connections, headers int64) *gate {
+	return &gate{l, semaphore.NewWeighted(connections), semaphore.NewWeighted(headers)}
 }
 
 func (g *gate) Accept() (net.Conn, error) {
@@ -51,8 +52,8 @@ type conn struct {
 	read, write deadline
 
 	pastHeaders bool
-	headerBytes int
-	large       bool // the request holds one of the gate's largeHeaders
+	weight      int64 // of this request's headers so far
+	borrowed    int64 // from the gate's headers
 }
 
 // trackConn is the server's ConnState.
@@ -61,10 +62,10 @@ func trackConn(nc net.Conn, state http.ConnState) {
 	if c.pastHeaders = state == http.StateActive; c.pastHeaders {
 		return
 	}
-	if c.large {
-		c.gate.largeHeaders.Release(1)
+	if c.borrowed > 0 {
+		c.gate.headers.Release(c.borrowed)
 	}
-	c.headerBytes, c.large = 0, false
+	c.weight, c.borrowed = 0, 0
 	if state == http.StateClosed {
 		c.read.stop()
 		c.write.stop()
@@ -72,17 +73,21 @@ func trackConn(nc net.Conn, state http.ConnState) {
 	}
 }
 
+// Read weighs headers before net/http parses them.
 func (c *conn) Read(p []byte) (int, error) {
-	if c.pastHeaders {
-		return c.Conn.Read(p)
-	}
-	if c.headerBytes >= largeHeaderBytes && !c.large {
-		if c.large = c.gate.largeHeaders.TryAcquire(1); !c.large {
-			turnAway(c.Conn)
-		}
-	}
 	n, err := c.Conn.Read(p)
-	c.headerBytes += n
+	if c.pastHeaders {
+		return n, err
+	}
+	head, _, _ := bytes.Cut(p[:n], []byte("\r\n\r\n"))
+	c.weight += int64(len(head) + headerLineBytes*bytes.Count(head, []byte("\n")))
+	if more := c.weight - ownHeaderBytes - c.borrowed; more > 0 {
+		if !c.gate.headers.TryAcquire(more) {
+			turnAway(c.Conn)
+			return 0, net.ErrClosed
+		}
+		c.borrowed += more
+	}
 	return n, err
 }
 

@@ -101,7 +101,7 @@ var jsonKinds = map[reflect.Kind]string{
 	reflect.String: "a string",
 	reflect.Bool:   "true or false",
 	reflect.Int64:  "a whole number",
-	reflect.Slice:  "an array of strings",
+	reflect.Array:  "an array of strings",
 }
 
 func decodeProblem(err error) error {

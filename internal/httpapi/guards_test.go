@@ -182,3 +182,12 @@ func TestOverloadIsRefusedAndPasses(t *testing.T) {
 	f.call(checkAlice, withToken).want(200, `{}`)
 	f.call("POST /v1/check "+strings.Repeat(" ", loadUnitBytes), withToken).want(503, `{"reason":"overloaded"}`)
 }
+
+func TestAnOverlongBatchIsRefusedWithoutBeingStored(t *testing.T) {
+	f := newFixture(t, Options{})
+	batch := `POST /v1/check {"names":["bob"` + strings.Repeat(`,"bob"`, 100*maxBatchNames) + `]}`
+	allocations := testing.AllocsPerRun(1, func() { f.call(batch, withToken).want(413, `{"limit":1000}`) })
+	if allocations > 10*maxBatchNames {
+		t.Errorf("%v allocations", allocations)
+	}
+}

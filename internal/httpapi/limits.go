@@ -17,9 +17,11 @@ const (
 	loadUnitBytes  = 16 << 10
 	maxConnections = 16384
 
-	// Anybody may send headers, and parsed they can take ten times their size, so few large ones may be in hand.
-	largeHeaderBytes = 8 << 10
-	maxLargeHeaders  = 256
+	// Anybody may send headers, and once parsed each line takes about headerLineBytes more than its text. A request has
+	// ownHeaderBytes of that to itself, and borrows the rest from what all share.
+	headerLineBytes   = 128
+	ownHeaderBytes    = 8 << 10
+	sharedHeaderBytes = 32 << 20
 
 	readTimeout  = 10 * time.Second // from a request's first byte to its last
 	writeTimeout = 20 * time.Second // from the end of its headers to the end of the reply

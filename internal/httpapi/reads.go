@@ -3,6 +3,7 @@ package httpapi
 import (
 	_ "embed" // for openapi.json
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/dibs/dibs"
@@ -32,9 +33,21 @@ func (a *API) checkOne(w http.ResponseWriter, r *http.Request, hasToken bool) er
 	return nil
 }
 
+// A slot of a batch knows whether the request filled it.
+type slot struct {
+	name   text
+	filled bool
+}
+
+func (s *slot) UnmarshalJSON(raw []byte) error {
+	s.filled = true
+	return s.name.UnmarshalJSON(raw)
+}
+
 func (a *API) checkBatch(w http.ResponseWriter, r *http.Request, _ bool) error {
 	var body struct {
-		Names []text `json:"names"`
+		// An array drops what is past its end, where a slice would grow to many times the body's size.
+		Names *[maxBatchNames + 1]slot `json:"names"`
 	}
 	if err := decode(r, &body); err != nil {
 		return err
@@ -42,14 +55,15 @@ func (a *API) checkBatch(w http.ResponseWriter, r *http.Request, _ bool) error {
 	if body.Names == nil {
 		return missing("names")
 	}
-	if len(body.Names) > maxBatchNames {
+	n := slices.Index(body.Names[:], slot{})
+	if n < 0 {
 		p := errTooLarge.because("A batch holds at most %d names.", maxBatchNames)
 		p.Limit = maxBatchNames
 		return p
 	}
-	names := make([]string, len(body.Names))
-	for i, name := range body.Names {
-		names[i] = string(name)
+	names := make([]string, n)
+	for i := range names {
+		names[i] = string(body.Names[i].name)
 	}
 	results, err := a.registry.CheckAll(r.Context(), names)
 	if err != nil {

@@ -20,7 +20,7 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(newGate(l, maxConnections, maxLargeHeaders)) }()
+	go func() { failed <- server.Serve(newGate(l, maxConnections, sharedHeaderBytes)) }()
 	select {
 	case err := <-failed:
 		return err

@@ -134,17 +134,21 @@ func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
 }
 
 func TestTheGateRefusesWhatItHasNoRoomFor(t *testing.T) {
-	large := postHead + "X: " + strings.Repeat("x", 2*largeHeaderBytes) + "\r\n"
+	const heavy = 2 * ownHeaderBytes // the gate below has room for one such request
 	for name, c := range map[string]struct {
 		connections int64
 		head        string
-	}{"connections": {1, postHead}, "large headers": {10, large}} {
+	}{
+		"connections":  {1, postHead},
+		"long headers": {10, postHead + "X: " + strings.Repeat("x", heavy) + "\r\n"},
+		"many headers": {10, postHead + strings.Repeat("X:\r\n", heavy/headerLineBytes)},
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				l := make(pipeListener)
 				server := &http.Server{Handler: http.NotFoundHandler(), ConnState: trackConn}
 				defer server.Close()
-				go func() { _ = server.Serve(newGate(l, c.connections, 1)) }()
+				go func() { _ = server.Serve(newGate(l, c.connections, heavy)) }()
 				whole := c.head + "\r\n{}"
 
 				first := l.dial(t, c.head)
