@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dibs/dibs/internal/pgtest"
 	"github.com/dibs/dibs/internal/store"
 )
 
@@ -172,4 +173,20 @@ func TestApplyingTheSameRulesDisturbsNoImport(t *testing.T) {
 	setHook(&n.spy.afterWrite, func() { other.apply("default", false) })
 	n.load("id,username\na,robin", ImportOptions{})
 	n.expect(false, "robin")
+}
+
+func TestNewTablesKeepTheOwnerAndTheGrants(t *testing.T) {
+	server, db := pgtest.Shared(t), pgtest.URL(t)
+	as := func(role string) string { return strings.Replace(db, pgtest.Role+"@", role+"@", 1) }
+	owner := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
+	role := fmt.Sprint("Guest", store.NewToken())
+	must(t, server.Admin(`CREATE ROLE "`+role+`" LOGIN`))
+	must(t, pgtest.Exec(db, `GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO "`+role+`"`))
+	guest := openNode(t, Config{DB: as(role), NoFilter: true})
+
+	openNode(t, Config{DB: as("postgres"), NoFilter: true}).apply("gmail", false)
+	owner.claim("jane.roe", "a")
+	guest.claim("john.doe", "b")
+	owner.apply("default", false)
+	guest.expect(false, "jane.roe", "john.doe")
 }

@@ -88,15 +88,7 @@ func (t *tx) Rules() (r store.Rules, err error) {
 }
 
 func (t *tx) Keys(fn func([]byte) error) error {
-	const binary = 1
-	result := t.conn.PgConn().ExecParams(t.ctx, "SELECT key FROM dibs_names", nil, nil, nil, []int16{binary})
-	for result.NextRow() {
-		if err := fn(result.Values()[0]); err != nil {
-			return t.abandon(err)
-		}
-	}
-	_, err := result.Close()
-	return err
+	return t.scan("SELECT key FROM dibs_names", func(values [][]byte) error { return fn(values[0]) })
 }
 
 func (t *tx) Rows(fn func(ledger.Row) error) error {

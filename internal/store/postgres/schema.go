@@ -45,14 +45,29 @@ func shadowSQL(step store.ShadowStep) string {
 	drop := fmt.Sprintf(`DROP TABLE IF EXISTS %s, %s, %s;`, store.Shadow.Names, store.Shadow.Owners, store.Moves)
 	switch step {
 	case store.CreateShadow:
-		return drop + createTables(store.Shadow) + createLinks(store.Moves)
+		return drop + createTables(store.Shadow) + createLinks(store.Moves) + inherit(store.Shadow.Names, store.Live.Names) +
+			inherit(string(store.Shadow.Owners), string(store.Live.Owners)) + inherit(string(store.Moves), string(store.Live.Owners))
 	case store.PromoteShadow:
-		// Every check queues behind this lock, so it must not wait long for a scan or a backup.
-		return `SET LOCAL lock_timeout = '200ms';` +
+		// The first lock lets checks pass, and waits long enough for autovacuum to give way. Every check queues behind
+		// those that follow, so they must not wait long for a scan or a backup.
+		return fmt.Sprintf(`SET LOCAL lock_timeout = '1500ms'; LOCK %s, %s, %s, %s IN SHARE UPDATE EXCLUSIVE MODE;
+			SET LOCAL lock_timeout = '200ms';`, store.Live.Names, store.Live.Owners, store.Shadow.Names, store.Shadow.Owners) +
 			swap(store.Live.Names, store.Shadow.Names, "", "_pkey", "_lapse") +
 			swap(string(store.Live.Owners), string(store.Shadow.Owners), "", "_pkey")
 	}
 	return drop
+}
+
+// inherit gives a new table the owner and the grants of an old one, or the switch would lock other roles' nodes out.
+func inherit(table, from string) string {
+	return fmt.Sprintf(`DO $$ DECLARE g record; BEGIN
+		EXECUTE format('ALTER TABLE %[1]s OWNER TO %%s', (SELECT relowner::regrole FROM pg_class WHERE oid = '%[2]s'::regclass));
+		FOR g IN SELECT a.* FROM pg_class, aclexplode(relacl) a WHERE oid = '%[2]s'::regclass AND grantee <> relowner LOOP
+			EXECUTE format('GRANT %%s ON %[1]s TO %%s %%s', g.privilege_type,
+				CASE g.grantee WHEN 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END,
+				CASE WHEN g.is_grantable THEN 'WITH GRANT OPTION' END);
+		END LOOP;
+	END $$;`, table, from)
 }
 
 // swap trades the names of two tables and of their indexes.
