@@ -10,12 +10,13 @@ import (
 // pool lends out connections that keep their prepared statements. The last one returned is lent first, so that a
 // quiet node warms one page cache and not eight.
 type pool struct {
-	dsn   string
-	slots chan struct{}
+	dsn    string
+	slots  chan struct{}
+	closed chan struct{}
+	close  func() error // waits until every connection is back
 
-	mu     sync.Mutex
-	idle   []*conn
-	closed bool
+	mu   sync.Mutex
+	idle []*conn
 }
 
 type conn struct {
@@ -25,7 +26,9 @@ type conn struct {
 }
 
 func newPool(dsn string, size int) *pool {
-	return &pool{dsn: dsn, slots: make(chan struct{}, size)}
+	p := &pool{dsn: dsn, slots: make(chan struct{}, size), closed: make(chan struct{})}
+	p.close = sync.OnceValue(p.drain)
+	return p
 }
 
 func (p *pool) with(ctx context.Context, fn func(*conn) error) error {
@@ -35,6 +38,8 @@ func (p *pool) with(ctx context.Context, fn func(*conn) error) error {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
+	case <-p.closed:
+		return errors.New("the database is closed")
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -49,9 +54,6 @@ func (p *pool) with(ctx context.Context, fn func(*conn) error) error {
 func (p *pool) take() (*conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
-		return nil, errors.New("the database is closed")
-	}
 	if last := len(p.idle) - 1; last >= 0 {
 		c := p.idle[last]
 		p.idle = p.idle[:last]
@@ -74,8 +76,9 @@ func (p *pool) put(c *conn) {
 	p.idle = append(p.idle, c)
 }
 
-// close waits until every connection is back.
-func (p *pool) close() (err error) {
+// drain keeps every slot. It first turns away those who wait, since one of them may hold a connection already.
+func (p *pool) drain() (err error) {
+	close(p.closed)
 	for range cap(p.slots) {
 		p.slots <- struct{}{}
 	}
@@ -84,10 +87,6 @@ func (p *pool) close() (err error) {
 			err = errors.Join(err, stmt.Close())
 		}
 		err = errors.Join(err, c.sql.Close(), c.db.Close())
-	}
-	p.idle, p.closed = nil, true
-	for range cap(p.slots) {
-		<-p.slots
 	}
 	return err
 }

@@ -61,6 +61,9 @@ func Open(ctx context.Context, path string, o Options) (s *Store, created bool, 
 		"journal_size_limit(67108864)"), 1)
 	if created, err = s.prepare(ctx, o.Create); err != nil {
 		_ = s.Close()
+		if c := code(err) & 0xff; c == lib.SQLITE_CANTOPEN || c == lib.SQLITE_READONLY {
+			err = fmt.Errorf("%w: this user needs permission to read and write the file, its folder, and any -wal and -shm files beside it", err)
+		}
 		return nil, false, fmt.Errorf("%s: %w", path, err)
 	}
 	if o.Lease {

@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"errors"
 	"os"
@@ -150,5 +151,22 @@ func TestTheJournalOfAReplacedFileIsNotReplayed(t *testing.T) {
 		if got := head(open(t, path)); got != want {
 			t.Errorf("at %v, want %v", got, want)
 		}
+	}
+}
+
+func TestCloseDoesNotDeadlockWithAPollInsideAView(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "a.db"))
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	closed := make(chan error)
+	err := s.View(ctx, func(store.View) (err error) {
+		go func() { closed <- s.Close() }()
+		for err == nil {
+			_, _, err = s.Poll(ctx, 1)
+		}
+		return err
+	})
+	if must(t, <-closed); !strings.Contains(err.Error(), "closed") {
+		t.Error(err)
 	}
 }
