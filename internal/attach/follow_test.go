@@ -139,6 +139,13 @@ func TestAnotherNodeFinishesAnAbandonedBackfill(t *testing.T) {
 	r.expect("alice", "claimed 1")
 }
 
+func TestBackfillAfterTheClockWentBack(t *testing.T) {
+	r := attached(t, usersTable)
+	r.exec("UPDATE dibs_attachment SET worker_until = now() + '1 day'")
+	r.exec("TRUNCATE users; INSERT INTO users VALUES (1, 'alice')")
+	r.expect("alice", "claimed 1")
+}
+
 func TestClaimsSeeRowsThatNoPollHasSeen(t *testing.T) {
 	t.Parallel()
 	r := &rig{T: t, url: pgtest.URL(t)}

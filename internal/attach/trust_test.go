@@ -64,6 +64,16 @@ func TestInboxThatWasEmptied(t *testing.T) {
 	r.expect("alice", "claimed 1")
 }
 
+func TestInboxOfAnotherDibsIsGone(t *testing.T) {
+	r := attached(t, usersTable+"CREATE SCHEMA other; CREATE TABLE other.teams (id int PRIMARY KEY, name text)")
+	r.url += "&search_path=other"
+	_, err := r.open(dibs.Config{NoFilter: true}).Attach(t.Context(), dibs.AttachOptions{Table: "teams", Column: "name", IDColumn: "id"})
+	r.must(err)
+	r.exec("DROP TABLE other.dibs_inbox")
+	r.exec("INSERT INTO users VALUES (1, 'alice'); INSERT INTO other.teams VALUES (1, 'reds'); INSERT INTO users VALUES (2, 'bob')")
+	r.expect("alice", "claimed 1", "bob", "claimed 2", "reds", "free")
+}
+
 func TestSchemaOfDibsDropped(t *testing.T) {
 	r := newRig(t, usersTable+"CREATE SCHEMA dibs")
 	r.must(r.Close())

@@ -105,8 +105,9 @@ func (s *Store) Attachment(ctx context.Context) (a Attachment, err error) {
 var errIncomplete = untrusted("dibs_inbox, dibs_missed or dibs_attachment is missing, as in the middle of a restore")
 
 // A migration may build a new table or column and give it the old one's name, while the triggers stay with the old.
+// A term that ends far ahead was set before the clock went back.
 var attachmentQuery = fmt.Sprint(`SELECT a.table_name, a.name_column, a.id_column, a.stamp,
-		CASE WHEN a.worker_until > clock_timestamp() THEN a.worker ELSE 0 END,
+		CASE WHEN a.worker_until - clock_timestamp() BETWEEN '0' AND '1 minute' THEN a.worker ELSE 0 END,
 		(SELECT count(*) FROM (SELECT FROM dibs_inbox ORDER BY seq LIMIT `, MaxPending, `) marks),
 		concat_ws(':', p.oid, p.xmin, to_regclass('dibs_inbox')::oid, pg_relation_filenode(to_regclass('dibs_inbox')),
 			q.oid, q.xmin, to_regclass('dibs_meta')::oid, (SELECT last_value + is_called::int FROM dibs_missed)),

@@ -70,7 +70,8 @@ func (s Source) createFunction() string {
 }
 
 // functionBody reads the id by its name, under a handler for the day when that changes. The way without a name,
-// to_jsonb(NEW), would convert every column of every row.
+// to_jsonb(NEW), would convert every column of every row. The setting holds the counter's name, because a dibs in
+// another schema may use it in the same transaction.
 func (s Source) functionBody() string {
 	counter := "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(s.schema) + ".dibs_missed'"
 	return fmt.Sprintf(`
@@ -82,10 +83,10 @@ BEGIN
   BEGIN
     IF TG_OP IN ('UPDATE', 'DELETE') THEN old_id := %[2]s; END IF;
     IF TG_OP IN ('INSERT', 'UPDATE') THEN new_id := %[3]s; END IF;
-    IF current_setting('dibs.recording', true) IS DISTINCT FROM 'on' THEN
+    IF current_setting('dibs.recording', true) IS DISTINCT FROM %[5]s THEN
       LOCK %[1]s.dibs_inbox IN ROW EXCLUSIVE MODE NOWAIT;
       INSERT INTO %[1]s.dibs_inbox (old_id, new_id) VALUES (old_id, new_id);
-      ignored := set_config('dibs.recording', 'on', true);
+      ignored := set_config('dibs.recording', %[5]s, true);
       RETURN NULL;
     END IF;
   EXCEPTION WHEN OTHERS THEN
