@@ -1,0 +1,100 @@
+package dibs
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/dibs/dibs/internal/pgtest"
+)
+
+// The files in testdata/v1 were written by the first version, and stand for its users' databases: if this test fails,
+// mend the code. Their rules are the default ones with a cooldown that never ends.
+var v1Records = map[string]Record{
+	"SAM":       {Name: "Sam", Owner: "1", State: Claimed, Others: []Member{{"sam", "2"}}},
+	"O'Neil":    {Name: "o'neil", Owner: "3", State: Claimed},
+	"ZOË":       {Name: "Zoë", Owner: "4", State: Claimed},
+	"ownerless": {Name: "ownerless", State: Claimed},
+	"robin":     {Name: "r0bin", Owner: "5", State: Claimed},
+	"held":      {Name: "held", Owner: "guest", State: Held, Until: newYear(2200), FreeAt: newYear(2200)},
+	"cooling":   {Name: "cooling", Owner: "6", State: Cooling, FreeAt: newYear(2201)},
+	"retired":   {Name: "retired", Owner: "7", State: Cooling},
+	"erased":    {State: Cooling},
+}
+
+func newYear(year int) time.Time { return time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC) }
+
+// openOld has no spy, which would hide PostgreSQL's transaction from the attached table's follower.
+func openOld(t *testing.T, db string) node {
+	r, err := Open(t.Context(), Config{DB: db, MustExist: true, Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	t.Cleanup(func() { must(t, r.Close()) })
+	return node{Registry: r, t: t}
+}
+
+func TestSQLiteOfVersion1(t *testing.T) {
+	db := sqlitePath(t)
+	file, err := os.ReadFile("testdata/v1/sqlite.db")
+	must(t, err)
+	must(t, os.WriteFile(db, file, 0o600))
+	openOld(t, db).expectVersion1()
+}
+
+// The dump also has an attached table, one of whose rows is still in the inbox.
+func TestPostgresOfVersion1(t *testing.T) {
+	db := pgtest.URL(t)
+	dump, err := os.ReadFile("testdata/v1/postgres.sql")
+	must(t, err)
+	psql := pgtest.Shared(t).Command("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", db)
+	psql.Stdin = bytes.NewReader(dump)
+	if out, err := psql.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	n := openOld(t, db)
+	eventually(t, "the backfill that a restore calls for", func() bool { return n.Ready(t.Context()) == nil })
+	n.expectRecord("mirrored", Record{Name: "Mirrored", Owner: "20", State: Claimed})
+	n.expectRecord("pending", Record{Name: "pending", Owner: "21", State: Claimed})
+
+	must(t, pgtest.Exec(db, "INSERT INTO users VALUES (22, 'later')"))
+	if _, err := n.Claim(t.Context(), ClaimRequest{Name: "later", Owner: "other"}); !errors.Is(err, ErrTaken) {
+		t.Errorf("a new row's name: got %v", err)
+	}
+	n.expectVersion1()
+}
+
+func (n node) expectRecord(name string, want Record) {
+	n.t.Helper()
+	got, err := n.Lookup(n.t.Context(), name)
+	got.Until, got.FreeAt = got.Until.UTC(), got.FreeAt.UTC()
+	if err != nil || !reflect.DeepEqual(got, want) {
+		n.t.Errorf("%s: got %+v, %v, want %+v", name, got, err, want)
+	}
+	n.expect(false, name)
+}
+
+func (n node) expectVersion1() {
+	for name, want := range v1Records {
+		n.expectRecord(name, want)
+	}
+	n.expect(true, "lapsed", "newcomer") // the first has a hold that ended in 2001
+	if _, err := n.Claim(n.t.Context(), ClaimRequest{Name: "erased", Owner: "8"}); !errors.Is(err, ErrTaken) {
+		n.t.Errorf("an erased name: got %v", err)
+	}
+
+	n.claim("newcomer", "9")
+	n.claim("held", "guest")
+	n.claim("cooling", "6")
+	if released := n.forget("1"); released != 1 {
+		n.t.Errorf("forget released %d names", released)
+	}
+	n.expectRecord("sam", Record{Name: "sam", Owner: "2", State: Claimed})
+	n.release("robin", "5")
+	n.expectRecord("robin", Record{Name: "r0bin", Owner: "5", State: Cooling})
+
+	_, err := n.Verify(n.t.Context(), VerifyOptions{Report: func(f Finding) { n.t.Errorf("verify lists %+v", f) }})
+	must(n.t, err)
+}
