@@ -36,9 +36,11 @@ func TestARepeatOutlivesAChangeOfRules(t *testing.T) {
 	n.claim("old", "b")
 	ctx := t.Context()
 	writes := map[string]func(owner string) (Outcome, error){
-		"claim":  func(o string) (Outcome, error) { return n.Claim(ctx, ClaimRequest{Name: "Bob", Owner: o + "a"}) },
-		"hold":   func(o string) (Outcome, error) { return n.Hold(ctx, HoldRequest{Name: "eve", Owner: o + "a"}) },
-		"rename": func(o string) (Outcome, error) { return n.Rename(ctx, RenameRequest{From: "old", To: "sam", Owner: o + "b"}) },
+		"claim": func(o string) (Outcome, error) { return n.Claim(ctx, ClaimRequest{Name: "Bob", Owner: o + "a"}) },
+		"hold":  func(o string) (Outcome, error) { return n.Hold(ctx, HoldRequest{Name: "eve", Owner: o + "a"}) },
+		"rename": func(o string) (Outcome, error) {
+			return n.Rename(ctx, RenameRequest{From: "old", To: "sam", Owner: o + "b"})
+		},
 	}
 	for _, write := range writes {
 		_, err := write("")
