@@ -124,6 +124,10 @@ func TestFiguresInTheProse(t *testing.T) {
 	if want := "972, 8.6%, 8.0%"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+	s, err := Plan(1_000_000, 0.01)
+	if extra := float64(s.Blocked.Bits)/float64(s.Classic.Bits) - 1; err != nil || math.Abs(extra-0.06) > 0.01 {
+		t.Errorf("the blocked filter takes %.3f more, want about 6%%: %v", extra, err)
+	}
 }
 
 // The plots tell the reader that the formula holds, so the dots must lie on the curves.
