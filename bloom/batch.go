@@ -97,10 +97,11 @@ func (t *table) setAll(keys batch) {
 }
 
 // setShared tests first: a write takes the line from every other core.
-func (t *table) setShared(hash uint64) {
-	if !hasHash(t, hash) {
+func (t *table) setShared(hash uint64) (had bool) {
+	if had = hasHash(t, hash); !had {
 		setHashAtomic(t, hash)
 	}
+	return had
 }
 
 func (t *table) setAllShared(keys batch) {

@@ -143,6 +143,18 @@ func newCells(l layout, err error) (cells, error) {
 	return cellsOver(l, m), err
 }
 
+func (c *cells) clone() (cells, error) {
+	copied, err := newCells(c.layout, nil)
+	copy(copied.bytes, c.bytes)
+	runtime.KeepAlive(c)
+	return copied, err
+}
+
+func (c *cells) reset() {
+	clear(c.bytes)
+	runtime.KeepAlive(c)
+}
+
 // checkPadding refuses a table that has something past its last cell.
 func (c *cells) checkPadding() error {
 	used := c.m * c.cellBits() % 64

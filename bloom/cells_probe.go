@@ -57,6 +57,14 @@ func (c *cells) has(key string) bool {
 	return c.marked(c.positions(buf[:], key))
 }
 
+func (c *cells) testAndAdd(key string) bool {
+	var buf [stackProbes]uint64
+	positions := c.positions(buf[:], key)
+	maybe := c.marked(positions)
+	c.mark(positions)
+	return maybe
+}
+
 func (c *cells) mark(positions []uint64) {
 	if t := c.raw(); c.kind == KindCounting {
 		for _, at := range positions {

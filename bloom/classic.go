@@ -48,6 +48,15 @@ func (f *Classic[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 // out is shorter than keys.
 func (f *Classic[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
+// TestAndAdd is like [Filter.TestAndAdd].
+func (f *Classic[K]) TestAndAdd(key K) bool { return f.cells.testAndAdd(keyBytes(&key)) }
+
+// Reset is like [Filter.Reset].
+func (f *Classic[K]) Reset() { f.cells.reset() }
+
+// Clone is like [Filter.Clone].
+func (f *Classic[K]) Clone() (*Classic[K], error) { return classicOf[K](f.cells.clone()) }
+
 // Info describes the filter. Its Bits is m, and its Probes is k.
 func (f *Classic[K]) Info() Info { return f.cells.info() }
 

@@ -1,77 +1,11 @@
 package bloom
 
 import (
-	"flag"
-	"fmt"
 	"math"
-	"strconv"
 	"testing"
 )
 
-var hugeCells = flag.Bool("huge-cells", false, "measure Classic and Counting past 2^32 cells and at rate 1e-7 (3 GB, minutes)")
-
-// A cellRateCase fills some filters to capacity, each with keys of its own, and
-// asks them all together for so many absent keys.
-type cellRateCase struct {
-	capacity        uint64
-	rate            float64
-	filters, absent uint64
-}
-
-func TestCellsKeepTheRate(t *testing.T) {
-	cases := []cellRateCase{
-		{1, 0.1, 200, 2e4}, {1, 1e-3, 200, 2e5}, {1, 1e-7, 50, 5e5},
-		{3, 1e-4, 100, 5e5}, {10, 0.1, 200, 5e4}, {10, 1e-7, 50, 5e5},
-		{100, 1e-2, 50, 1e5}, {100, 1e-5, 20, 1e6}, {1e5, 0.1, 1, 2e5}, {1e5, 1e-2, 1, 5e5}, {1e5, 1e-4, 1, 1e6},
-	}
-	if *hugeCells {
-		cases = []cellRateCase{{1, 1e-7, 100, 2e8}, {30, 1e-7, 100, 2e8}, {1e6, 1e-7, 1, 2e8}, {5e8, 1e-2, 1, 2e7}}
-	}
-	for _, kind := range cellKinds {
-		for _, c := range cases {
-			t.Run(fmt.Sprintf("%s/%d/%g", kind, c.capacity, c.rate), func(t *testing.T) {
-				t.Run("strings", func(t *testing.T) {
-					measureCells(t, kind, c, func(key *[]byte, i uint64) { *key = strconv.AppendUint(append((*key)[:0], "user"...), i, 10) })
-				})
-				t.Run("high-bits", func(t *testing.T) {
-					measureCells(t, kind, c, func(key *uint64, i uint64) { *key = i << 34 })
-				})
-			})
-		}
-	}
-}
-
-func measureCells[K Key](t *testing.T, kind Kind, c cellRateCase, setKey func(key *K, i uint64)) {
-	keys := make([]K, 1024)
-	inBatches := func(from, n uint64, use func([]K)) {
-		for end := from + n; from < end; {
-			batch := keys[:min(end-from, uint64(len(keys)))]
-			for i := range batch {
-				setKey(&batch[i], from)
-				from++
-			}
-			use(batch)
-		}
-	}
-	falsePositives, each := 0, c.absent/c.filters
-	for i := range c.filters {
-		f, first := made(newCellSet[K](kind, c.capacity, c.rate)), i*(c.capacity+each)
-		inBatches(first, c.capacity, f.AddAll)
-		inBatches(first, min(c.capacity, 1e6), func(batch []K) {
-			if passed(f, batch) != len(batch) {
-				t.Fatal("a key was lost")
-			}
-		})
-		inBatches(first+c.capacity, each, func(batch []K) { falsePositives += passed(f, batch) })
-	}
-	allowed := c.rate * float64(c.absent)
-	t.Logf("%d false positives in %d: %.3g", falsePositives, c.absent, float64(falsePositives)/float64(c.absent))
-	if float64(falsePositives) > allowed+4*math.Sqrt(allowed)+1 {
-		t.Errorf("%d false positives, where the rate allows %g", falsePositives, allowed)
-	}
-}
-
-// Plain double hashing passes the test above in roomy filters, and fails this one.
+// Plain double hashing passes TestEveryKindKeepsTheRate in roomy filters, and fails this one.
 func TestDefaultSchemeProbesAreIndependent(t *testing.T) {
 	const m, k, filters, asked = 64, 8, 400, 5000
 	var got, want float64

@@ -10,21 +10,6 @@ import (
 	"testing"
 )
 
-// cellSet is what Classic and Counting share.
-type cellSet[K Key] interface {
-	Set[K]
-	Positions(K) []uint64
-	EstimatedKeys() uint64
-	EstimatedRate() float64
-}
-
-func newCellSet[K Key](kind Kind, n uint64, p float64, opts ...Option) (cellSet[K], error) {
-	if kind == KindCounting {
-		return NewCounting[K](n, p, opts...)
-	}
-	return NewClassic[K](n, p, opts...)
-}
-
 var cellKinds = []Kind{KindClassic, KindCounting}
 
 func eachKindAndScheme(t *testing.T, test func(t *testing.T, kind Kind, scheme Option)) {
@@ -42,7 +27,7 @@ func TestCellsAgreeThroughEveryCall(t *testing.T) {
 	}
 	eachKindAndScheme(t, func(t *testing.T, kind Kind, scheme Option) {
 		for _, rate := range []float64{0.3, 0.01, 1e-6} {
-			batch, single := made(newCellSet[string](kind, 430, rate, scheme)), made(newCellSet[[]byte](kind, 430, rate, scheme))
+			batch, single := made(newKind[string](kind, 430, rate, scheme)), made(newKind[[]byte](kind, 430, rate, scheme))
 			batch.AddAll(keys)
 			set := map[uint64]bool{}
 			for _, key := range keys {
@@ -74,7 +59,7 @@ func TestCellsAgreeThroughEveryCall(t *testing.T) {
 func TestCellsTakeAnIntegerAsItsBytes(t *testing.T) {
 	eachKindAndScheme(t, func(t *testing.T, kind Kind, scheme Option) {
 		keys := []uint64{0, 1, 1 << 63, 0x0102030405060708}
-		integers, texts := made(newCellSet[uint64](kind, 10, 0.01, scheme)), made(newCellSet[[]byte](kind, 10, 0.01, scheme))
+		integers, texts := made(newKind[uint64](kind, 10, 0.01, scheme)), made(newKind[[]byte](kind, 10, 0.01, scheme))
 		integers.AddAll(keys)
 		for _, key := range keys {
 			texts.Add(binary.LittleEndian.AppendUint64(nil, key))
@@ -125,7 +110,7 @@ func TestCellsRefuseBadRequests(t *testing.T) {
 			{3e8, 0.01, []Option{WithScheme(SchemeGuava32)}, "reaches only"},
 			{5e8, 0.01, []Option{WithScheme(SchemeTextbook)}, "reaches only"},
 		} {
-			if _, err := newCellSet[string](kind, c.n, c.p, c.opts...); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := newKind[string](kind, c.n, c.p, c.opts...); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s(%d, %g): %v, want %q", kind, c.n, c.p, err, c.want)
 			}
 		}
@@ -189,7 +174,7 @@ func TestCellEstimates(t *testing.T) {
 	const capacity = 10_000
 	keys, absent := numbered("key", 100*capacity/2), numbered("other", 100_000)
 	for _, kind := range cellKinds {
-		f := made(newCellSet[string](kind, capacity, 0.01))
+		f := made(newKind[string](kind, capacity, 0.01))
 		if f.EstimatedKeys() != 0 || f.EstimatedRate() != 0 {
 			t.Errorf("%s, empty: %d keys, rate %g", kind, f.EstimatedKeys(), f.EstimatedRate())
 		}

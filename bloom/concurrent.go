@@ -10,7 +10,10 @@ type Concurrent[K Key] struct{ table table }
 
 // NewConcurrent is like [New].
 func NewConcurrent[K Key](capacity uint64, rate float64, opts ...Option) (*Concurrent[K], error) {
-	t, err := planTable(KindConcurrent, capacity, rate, opts)
+	return concurrentOf[K](planTable(KindConcurrent, capacity, rate, opts))
+}
+
+func concurrentOf[K Key](t table, err error) (*Concurrent[K], error) {
 	if err != nil {
 		return nil, err
 	}
@@ -29,6 +32,19 @@ func (c *Concurrent[K]) MayContain(key K) bool { return hasKey(&c.table, key) }
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.
 func (c *Concurrent[K]) MayContainAll(keys []K, out []bool) { hasKeys(&c.table, keys, out) }
+
+// TestAndAdd is MayContain and then Add, with one hash. The two are not one atomic
+// step: goroutines that bring the same new key at once may each get false.
+func (c *Concurrent[K]) TestAndAdd(key K) bool {
+	return c.table.setShared(hashKey(c.table.hasher, key))
+}
+
+// Reset empties the filter. A key that is added meanwhile may be kept or lost.
+func (c *Concurrent[K]) Reset() { c.table.reset() }
+
+// Clone is like [Filter.Clone]. The copy holds every key whose Add had returned
+// when it was called, and maybe later ones.
+func (c *Concurrent[K]) Clone() (*Concurrent[K], error) { return concurrentOf[K](c.table.clone()) }
 
 // Info describes the filter.
 func (c *Concurrent[K]) Info() Info { return c.table.info(KindConcurrent) }

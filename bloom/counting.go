@@ -51,6 +51,15 @@ func (f *Counting[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 // out is shorter than keys.
 func (f *Counting[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
+// TestAndAdd is MayContain and then Add, with one hash. It counts the key either way.
+func (f *Counting[K]) TestAndAdd(key K) bool { return f.cells.testAndAdd(keyBytes(&key)) }
+
+// Reset is like [Filter.Reset].
+func (f *Counting[K]) Reset() { f.cells.reset() }
+
+// Clone is like [Filter.Clone].
+func (f *Counting[K]) Clone() (*Counting[K], error) { return countingOf[K](f.cells.clone()) }
+
 // Info describes the filter. Its Bits is 4m, and its Probes is k.
 func (f *Counting[K]) Info() Info { return f.cells.info() }
 

@@ -10,7 +10,10 @@ type Filter[K Key] struct{ table table }
 // New returns an empty filter whose false-positive rate is at most rate while it
 // holds at most capacity keys. Past that the rate rises, but no key is lost.
 func New[K Key](capacity uint64, rate float64, opts ...Option) (*Filter[K], error) {
-	t, err := planTable(KindBlocked, capacity, rate, opts)
+	return filterOf[K](planTable(KindBlocked, capacity, rate, opts))
+}
+
+func filterOf[K Key](t table, err error) (*Filter[K], error) {
 	if err != nil {
 		return nil, err
 	}
@@ -29,6 +32,21 @@ func (f *Filter[K]) MayContain(key K) bool { return hasKey(&f.table, key) }
 // MayContainAll sets out[i] to MayContain(keys[i]), and is several times faster.
 // It panics if out is shorter than keys.
 func (f *Filter[K]) MayContainAll(keys []K, out []bool) { hasKeys(&f.table, keys, out) }
+
+// TestAndAdd is MayContain and then Add, with one hash. It is false only if key is
+// new, which is what dropping duplicates needs.
+func (f *Filter[K]) TestAndAdd(key K) bool {
+	hash := hashKey(f.table.hasher, key)
+	maybe := hasHash(&f.table, hash)
+	setHash(&f.table, hash)
+	return maybe
+}
+
+// Reset empties the filter, and keeps its memory.
+func (f *Filter[K]) Reset() { f.table.reset() }
+
+// Clone returns a copy that shares nothing with f. It fails only for lack of memory.
+func (f *Filter[K]) Clone() (*Filter[K], error) { return filterOf[K](f.table.clone()) }
 
 // Info describes the filter.
 func (f *Filter[K]) Info() Info { return f.table.info(KindBlocked) }

@@ -14,23 +14,6 @@ import (
 
 var blockedKinds = []Kind{KindBlocked, KindConcurrent, KindScalable}
 
-type estimatingSet[K Key] interface {
-	Set[K]
-	EstimatedKeys() uint64
-	EstimatedRate() float64
-}
-
-func newBlocked[K Key](kind Kind, capacity uint64, rate float64, opts ...Option) (estimatingSet[K], error) {
-	switch kind {
-	case KindBlocked:
-		return New[K](capacity, rate, opts...)
-	case KindConcurrent:
-		return NewConcurrent[K](capacity, rate, opts...)
-	default:
-		return NewScalable[K](capacity, rate, opts...)
-	}
-}
-
 func TestBlockedKindsRefuseBadRequests(t *testing.T) {
 	for _, c := range []struct {
 		capacity uint64
@@ -51,7 +34,7 @@ func TestBlockedKindsRefuseBadRequests(t *testing.T) {
 		{capacity: 10, rate: 0.01, option: WithScheme(0), cause: "WithScheme does not apply"},
 	} {
 		for _, kind := range blockedKinds {
-			if _, err := newBlocked[string](kind, c.capacity, c.rate, c.option); err == nil || !strings.Contains(err.Error(), c.cause) {
+			if _, err := newKind[string](kind, c.capacity, c.rate, c.option); err == nil || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("%s, capacity %d, rate %g: error %v, want one with %q", kind, c.capacity, c.rate, err, c.cause)
 			}
 		}
@@ -100,7 +83,7 @@ func TestShortOutPanics(t *testing.T) {
 						t.Errorf("%s: no panic with %d keys", kind, n)
 					}
 				}()
-				made(newBlocked[string](kind, 10, 0.01)).MayContainAll(make([]string, n), make([]bool, n-1, n))
+				made(newKind[string](kind, 10, 0.01)).MayContainAll(make([]string, n), make([]bool, n-1, n))
 			}()
 		}
 	}
@@ -139,7 +122,7 @@ func TestEstimatesHoldPastCapacity(t *testing.T) {
 	keys, absent := numbered("key", 5*capacity), numbered("other", 30_000)
 	for _, kind := range blockedKinds {
 		for _, rate := range []float64{1e-2, 1e-6} {
-			f := made(newBlocked[string](kind, capacity, rate))
+			f := made(newKind[string](kind, capacity, rate))
 			for _, n := range []int{0, 1, capacity / 10, capacity, 2 * capacity, 5 * capacity} {
 				f.AddAll(keys[:n])
 				if got := float64(f.EstimatedKeys()); math.Abs(got-float64(n)) > 0.02*float64(n) {

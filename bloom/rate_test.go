@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var huge = flag.Bool("huge", false, "measure the blocked kinds past 2^32 bits and at rate 1e-7 (2 GB, minutes)")
+var huge = flag.Bool("huge", false, "measure every kind past 2^32 bits and at rate 1e-7 (3 GB, minutes)")
 
 // samplingError is how far a count of rare events may be from its mean: 4.5
 // standard deviations, and a little more for the skew of a small count.
@@ -24,14 +24,16 @@ type rateCase struct {
 	filters, absent uint64
 }
 
-func TestBlockedKindsKeepTheRate(t *testing.T) {
+func TestEveryKindKeepsTheRate(t *testing.T) {
 	var cases []rateCase
 	for _, rate := range []float64{0.1, 1e-2, 1e-3, 1e-4, 1e-7} {
-		for _, n := range []uint64{1, 2, 10, 50, 100, 1000} {
-			cases = append(cases, rateCase{KindBlocked, n, n, rate, 10, 2000})
+		for _, kind := range []Kind{KindBlocked, KindClassic, KindCounting} {
+			for _, n := range []uint64{1, 2, 10, 50, 100, 1000} {
+				cases = append(cases, rateCase{kind, n, n, rate, 10, 2000})
+			}
+			cases = append(cases, rateCase{kind, 100_000, 100_000, rate, 1, 200_000})
 		}
 		cases = append(cases,
-			rateCase{KindBlocked, 100_000, 100_000, rate, 1, 200_000},
 			rateCase{KindConcurrent, 5000, 5000, rate, 1, 50_000},
 			rateCase{KindScalable, 1, 4095, rate, 1, 20_000},
 			rateCase{KindScalable, 5, 5 * 4095, rate, 1, 30_000})
@@ -46,9 +48,17 @@ func TestBlockedKindsKeepTheRate(t *testing.T) {
 			{KindBlocked, 1e9, 1e9, 1e-2, 1, 1e8},
 			{KindBlocked, 3e8, 3e8, 1e-4, 1, 2e8},
 			{KindBlocked, 1.5e8, 1.5e8, 1e-7, 1, 1e9},
+			{KindConcurrent, 1e6, 1e6, 1e-7, 1, 5e8},
 			{KindConcurrent, 4.5e8, 4.5e8, 1e-2, 1, 2e7},
 			{KindScalable, 100, 100 * 4095, 1e-7, 1, 3e8},
 			{KindScalable, 6e4, 6e4 * 4095, 1e-2, 1, 1e7},
+		}
+		for _, kind := range cellKinds {
+			cases = append(cases,
+				rateCase{kind, 1, 1, 1e-7, 100, 1e6},
+				rateCase{kind, 30, 30, 1e-7, 100, 1e6},
+				rateCase{kind, 1e6, 1e6, 1e-7, 1, 2e8},
+				rateCase{kind, 4.5e8, 4.5e8, 1e-2, 1, 2e7})
 		}
 	}
 	for _, c := range cases {
@@ -71,7 +81,7 @@ func checkRate[K Key](t *testing.T, c rateCase, setKey func(key *K, i uint64)) {
 	var measured, expected float64
 	var size uint64
 	for seed := range c.filters {
-		f := made(newBlocked[K](c.kind, c.capacity, c.rate, WithSeed(seed)))
+		f := made(newKind[K](c.kind, c.capacity, c.rate, WithSeed(seed)))
 		forKeys(0, c.keys, setKey, f.AddAll)
 		forKeys(0, min(c.keys, 1e7), setKey, func(keys []K) {
 			if passed(f, keys) != len(keys) {

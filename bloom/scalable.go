@@ -84,6 +84,29 @@ func (s *Scalable[K]) MayContain(key K) bool {
 // out is shorter than keys.
 func (s *Scalable[K]) MayContainAll(keys []K, out []bool) { s.series.hasAll(batchOf(keys), out) }
 
+// TestAndAdd is like [Filter.TestAndAdd].
+func (s *Scalable[K]) TestAndAdd(key K) bool {
+	return s.series.add(hashKey(s.series.last().hasher, key))
+}
+
+// Reset empties the filter, and shrinks it to its first capacity.
+func (s *Scalable[K]) Reset() {
+	s.series = series{stages: []table{s.series.stages[0]}, rate: s.series.rate}
+	s.series.last().reset()
+}
+
+// Clone is like [Filter.Clone].
+func (s *Scalable[K]) Clone() (_ *Scalable[K], err error) {
+	copied := *s
+	copied.series.stages = make([]table, len(s.series.stages))
+	for i := range s.series.stages {
+		if copied.series.stages[i], err = s.series.stages[i].clone(); err != nil {
+			return nil, err
+		}
+	}
+	return &copied, nil
+}
+
 // Info describes the filter as it is now. Capacity and Bits are of all stages;
 // Probes and Lines are of the last, where new keys go.
 func (s *Scalable[K]) Info() Info { return s.series.info() }
@@ -166,11 +189,11 @@ func anyHas(stages []table, hash uint64) (has bool) {
 	return has
 }
 
-func (s *series) add(hash uint64) { s.addUnlessIn(s.stages, hash) }
+func (s *series) add(hash uint64) (had bool) { return s.addUnlessIn(s.stages, hash) }
 
-func (s *series) addUnlessIn(stages []table, hash uint64) {
+func (s *series) addUnlessIn(stages []table, hash uint64) (had bool) {
 	if anyHas(stages, hash) {
-		return
+		return true
 	}
 	// Memory may come free, so a filter that failed to grow tries now and then.
 	if room := s.last().capacity; s.filled >= room && (s.err == nil || s.filled%(room/16+1) == 0) {
@@ -178,6 +201,7 @@ func (s *series) addUnlessIn(stages []table, hash uint64) {
 	}
 	setHash(s.last(), hash)
 	s.filled++
+	return false
 }
 
 func (s *series) addAll(keys batch) {

@@ -130,6 +130,26 @@ func (t *table) copyOut(dst []byte, offset uint64) {
 	runtime.KeepAlive(t)
 }
 
+func (t *table) clone() (table, error) {
+	copied, err := newTable(t.shape, t.shared)
+	t.copyOut(copied.bytes, 0)
+	return copied, err
+}
+
+func (t *table) reset() {
+	if t.shared {
+		for i := 0; i < len(t.bytes); i += 8 {
+			// A load is far cheaper than an atomic store, and leaves an unused page unbacked.
+			if word := (*uint64)(unsafe.Pointer(&t.bytes[i])); atomic.LoadUint64(word) != 0 {
+				atomic.StoreUint64(word, 0)
+			}
+		}
+	} else {
+		clear(t.bytes)
+	}
+	runtime.KeepAlive(t)
+}
+
 // union adds the keys of other.
 func (t *table) union(other *table) error {
 	switch {

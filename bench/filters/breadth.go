@@ -19,9 +19,10 @@ func (b *benchmark) printBreadth() {
 	sizes := b.sizes[:min(len(b.sizes), 2)]
 	var perKey, wholeTable [][]result
 	for _, size := range sizes {
-		few := newWorkload(b.words.appendKey, size, b.timed, b.timed)
-		full := newWorkload(b.words.appendKey, size, maxHeld, b.timed)
-		perKey = append(perKey, slices.Concat(b.keyShapes(few), b.callShapes(few), b.lowRates(few), b.otherKinds(full)))
+		timed := b.timed / 4 // for there are many rows
+		few := newWorkload(b.words.appendKey, size, timed, timed)
+		full := newWorkload(b.words.appendKey, size, maxHeld, timed)
+		perKey = append(perKey, slices.Concat(b.keyShapes(few), b.callShapes(few), b.lowRates(few), b.otherKinds(full), b.nearlyEmpty(size, timed)))
 		wholeTable = append(wholeTable, b.wholeTable(full))
 	}
 	b.header("ns a key, add / lookup", sizes)
@@ -90,39 +91,66 @@ func (b *benchmark) lowRates(w workload[string]) (results []result) {
 }
 
 func (b *benchmark) otherKinds(w workload[string]) []result {
-	concurrent := func() *bloom.Concurrent[string] { return must(bloom.NewConcurrent[string](w.capacity, w.rate)) }
-	scalable := func() bloom.Set[string] { return must(bloom.NewScalable[string](max(w.capacity/100, 1), w.rate)) }
-	counting := func() bloom.Set[string] { return must(bloom.NewCounting[string](w.capacity, w.rate)) }
+	filter := allButLast(w, must(bloom.New[string](w.capacity, w.rate)))
+	concurrent := allButLast(w, must(bloom.NewConcurrent[string](w.capacity, w.rate)))
+	scalable := allButLast(w, must(bloom.NewScalable[string](max(w.capacity/100, 1), w.rate)))
+	counting := allButLast(w, must(bloom.NewCounting[string](w.capacity, w.rate)))
 
 	return slices.Concat(
-		group(b, "`Concurrent`", w,
-			fromEmpty("one key", w, concurrent, addConcurrent, hasConcurrent),
-			fromEmpty("one key, two goroutines", w, concurrent, addOnTwo, hasOnTwo),
-			batchFromEmpty(w, func() bloom.Set[string] { return concurrent() })),
-		group(b, "`Scalable`, grown 100-fold", w, fromEmpty("one key", w, scalable, addSet, hasSet), batchFromEmpty(w, scalable)),
-		group(b, "`Counting`", w, fromEmpty("one key", w, counting, addSet, hasSet), batchFromEmpty(w, counting)),
+		group(b, "New keys", w,
+			addingLast(oursOne, w, filter, addFilter, hasFilter),
+			addingLast("`Concurrent`, one key", w, concurrent, addConcurrent, hasConcurrent),
+			addingLast("`Concurrent`, one key, two goroutines", w, concurrent, addOnTwo, hasOnTwo),
+			batchAddingLast(oursBatch, w, filter),
+			batchAddingLast("`Concurrent`, batch", w, concurrent)),
+		group(b, "`Scalable`, grown 100-fold", w, setAddingLast(w, scalable), batchAddingLast("batch", w, scalable)),
+		group(b, "`Counting`", w, setAddingLast(w, counting), batchAddingLast("batch", w, counting)),
 	)
 }
 
-// fromEmpty times filling a new filter, for the kinds in which adding a key
-// again is not the same work as adding it first.
-func fromEmpty[F any](name string, w workload[string], build func() F, add func(F, []string), has func(F, []string) int) contender {
-	f := build()
+// nearlyEmpty is the best case of a filter that stops at a key's first clear bit.
+func (b *benchmark) nearlyEmpty(capacity, timed int) []result {
+	w := newWorkload(b.words.appendKey, capacity, max(capacity/100, 1), timed)
+	w.lookups, w.present = packKeys(timed, func(dst []byte, i int) []byte { return b.words.appendKey(dst, len(w.held)+i) }), 0
+	w.sparse = true
+	return group(b, "1% full, all absent", w, append(classicPair(w), newBitsAndBlooms(w))...)
+}
+
+// lastHeld is the keys that allButLast leaves out.
+func lastHeld(w workload[string]) []string { return w.held[max(len(w.held)-len(w.adds), 0):] }
+
+// allButLast fills f but for the last keys, and returns a maker of copies.
+func allButLast[F interface {
+	bloom.Set[string]
+	Clone() (F, error)
+}](w workload[string], f F) func() F {
+	f.AddAll(w.held[:len(w.held)-len(lastHeld(w))])
+	return func() F { return must(f.Clone()) }
+}
+
+// addingLast times adding keys that the filter lacks, for the kinds in which
+// adding a key again is not the same work as adding it first.
+func addingLast[F any](name string, w workload[string], fresh func() F, add func(F, []string), has func(F, []string) int) contender {
+	f, last := fresh(), lastHeld(w)
 	return contender{
 		name: name,
 		add: func() (time.Duration, int) {
-			f = build()
-			taken, _ := timedAdd(func() { add(f, w.held) })()
-			return taken * time.Duration(len(w.adds)) / time.Duration(len(w.held)), 0
+			f = fresh()
+			taken, _ := timedAdd(func() { add(f, last) })()
+			return taken * time.Duration(len(w.adds)) / time.Duration(len(last)), 0
 		},
 		has: timed(func() int { return has(f, w.lookups) }),
 	}
 }
 
-func batchFromEmpty(w workload[string], build func() bloom.Set[string]) contender {
-	var last bloom.Set[string]
-	c := fromEmpty("batch", w, func() bloom.Set[string] { last = build(); return last }, bloom.Set[string].AddAll, nil)
-	c.has = timedBatch(len(w.lookups), func(out []bool) { last.MayContainAll(w.lookups, out) })
+func setAddingLast[F bloom.Set[string]](w workload[string], fresh func() F) contender {
+	return addingLast("one key", w, func() bloom.Set[string] { return fresh() }, addSet, hasSet)
+}
+
+func batchAddingLast[F bloom.Set[string]](name string, w workload[string], fresh func() F) contender {
+	var f bloom.Set[string]
+	c := addingLast(name, w, func() bloom.Set[string] { f = fresh(); return f }, bloom.Set[string].AddAll, nil)
+	c.has = timedBatch(len(w.lookups), func(out []bool) { f.MayContainAll(w.lookups, out) })
 	return c
 }
 

@@ -95,7 +95,7 @@ func classicPair(w workload[string]) []contender {
 	m, k := bitsandblooms.EstimateParameters(uint(w.capacity), w.rate)
 	f := must(bloom.NewClassicSized[string](uint64(m), int(k)))
 	f.AddAll(w.held)
-	if rest := w.capacity - uint64(len(w.held)); rest > 0 {
+	if rest := w.capacity - uint64(len(w.held)); rest > 0 && !w.sparse {
 		f = topUp(f, rest)
 	}
 	return []contender{oneByOne(classicOne, w, f, uint64(m), addClassic, hasClassic), inOneBatch("`Classic`, batch", w, f)}
@@ -135,7 +135,7 @@ func newBitsAndBlooms(w workload[string]) contender {
 	f := bitsandblooms.NewWithEstimates(uint(w.capacity), w.rate)
 	// It stops at a key's first clear bit, so its time depends
 	// on how full it is. A full filter has half of its bits set.
-	if uint64(len(w.held)) < w.capacity {
+	if uint64(len(w.held)) < w.capacity && !w.sparse {
 		r, words := rand.NewPCG(4, 4), f.BitSet().Words()
 		for i := range words {
 			words[i] = r.Uint64()

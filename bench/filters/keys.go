@@ -40,10 +40,11 @@ func (d dictionary) appendKey(dst []byte, i int) []byte {
 type workload[K any] struct {
 	capacity uint64
 	rate     float64
-	held     []K // in the filter from the start
-	adds     []K // drawn from held, so that timing does not overfill it
-	lookups  []K // drawn from held, or with equal chance from as many other keys
-	present  int // lookups that are in held
+	held     []K  // in the filter from the start
+	adds     []K  // drawn from held, so that timing does not overfill it
+	lookups  []K  // drawn from held, or with equal chance from as many other keys
+	sparse   bool // held is all that the filter has, even if that is below its capacity
+	present  int  // lookups that are in held
 }
 
 func newWorkload(appendKey func([]byte, int) []byte, capacity, held, timed int) workload[string] {
@@ -78,7 +79,7 @@ func packKeys(n int, appendKey func([]byte, int) []byte) []string {
 
 // mapLists returns w with each list of keys replaced.
 func mapLists[K any](w workload[string], f func([]string) []K) workload[K] {
-	return workload[K]{w.capacity, w.rate, f(w.held), f(w.adds), f(w.lookups), w.present}
+	return workload[K]{w.capacity, w.rate, f(w.held), f(w.adds), f(w.lookups), w.sparse, w.present}
 }
 
 // mapKeys returns w with each key replaced.
