@@ -9,8 +9,8 @@ const (
 	// Below fewKeys, a batch is faster one key at a time.
 	fewKeys = 8
 
-	// A table of up to cachedLines stays in a near cache, and is not prefetched.
-	cachedLines = 512 << 10 / lineBytes
+	// A table of up to cachedBytes stays in a near cache, and is not prefetched.
+	cachedBytes = 512 << 10
 )
 
 // A pipeline hands out a batch's hashes a chunk at a time. It hashes one chunk
@@ -45,16 +45,31 @@ func (p *pipeline) at(offset int) []uint64 {
 
 func (p *pipeline) chunk() []uint64 { return p.at(p.offset) }
 
-// ahead returns the hashes whose lines in t are worth prefetching now.
+// hash returns that of key i, which must be in the present chunk or the next.
+func (p *pipeline) hash(i int) uint64 { return p.hashes[uint(i)%(2*chunkKeys)] }
+
+// ahead returns the hashes whose lines in t a kernel should prefetch during this
+// chunk. No chunk comes before the first, so it prefetches that one's itself.
 func (p *pipeline) ahead(t *table) []uint64 {
-	switch {
-	case t.lines <= cachedLines:
+	if t.cached() {
 		return nil
-	case p.end < p.keys.count:
-		return p.at(p.end)
-	default:
-		// The processor itself looks some 16 keys ahead.
-		return p.chunk()[max(len(p.chunk())/2, min(len(p.chunk()), 16)):]
+	}
+	if p.offset == 0 {
+		for _, hash := range p.chunk() {
+			t.prefetch(hash)
+		}
+	}
+	if p.end == p.keys.count {
+		return nil
+	}
+	return p.at(p.end)
+}
+
+// prefetch starts to load the lines of a hash.
+func (t *table) prefetch(hash uint64) {
+	for range t.linesPerKey {
+		prefetch(&t.lineOf(hash)[0])
+		hash *= stir * stir % (1 << 64)
 	}
 }
 

@@ -194,15 +194,14 @@ func (c *cells) union(other *cells) error {
 	case c.seed != other.seed:
 		return fmt.Errorf("%w: their seeds differ", ErrUnlike)
 	}
-	le, counting := binary.LittleEndian, c.kind == KindCounting
-	dst, src := c.bytes, other.bytes[:len(c.bytes)]
-	for i := 0; i+8 <= len(dst); i += 8 {
-		word := dst[i : i+8]
-		if a, b := le.Uint64(word), le.Uint64(src[i:i+8]); counting {
-			le.PutUint64(word, addCounters(a, b))
-		} else {
-			le.PutUint64(word, a|b)
-		}
+	if c.kind == KindClassic {
+		c.or(&other.memory)
+		return nil
+	}
+	// No counter spans two bytes, so their order in a word does not matter.
+	dst := c.words()
+	for i, word := range other.words() {
+		dst[i] = addCounters(dst[i], word)
 	}
 	runtime.KeepAlive(c)
 	runtime.KeepAlive(other)

@@ -6,15 +6,17 @@ import (
 )
 
 // This file adds, finds and removes keys in cells. The general way lists a key's
-// positions and then visits them. For one key under the default scheme, a single
-// loop does both, since the fewer instructions lie between two keys, the more of
-// their cache misses overlap.
+// positions and then visits them. Under the default scheme a single loop does both,
+// since the fewer instructions lie between two keys, the more of their cache misses
+// overlap; on amd64 those loops are in assembly.
 
 const (
 	// stackProbes covers every k that a rate can lead to.
 	stackProbes = 64
 
-	// A batch lists and prefetches up to batchProbes positions before it visits any.
+	// A batch prefetches the cells of the key that is leadKeys ahead or, under
+	// another library's scheme, lists and prefetches up to batchProbes at a time.
+	leadKeys    = 16
 	batchProbes = 256
 
 	// A lookup looks at its answer only after each probeRun probes. Leaving at the
@@ -22,37 +24,19 @@ const (
 	probeRun = 12
 )
 
-func addCell[K Key](c *cells, key K) {
-	switch {
-	case c.scheme != SchemeDefault:
-		c.add(keyBytes(&key))
-	case c.kind == KindClassic && bitLoops:
-		setBits(c.raw().first, c.m, c.k, hashKey(c.hasher, key))
-	default:
-		c.addHash(hashKey(c.hasher, key))
-	}
-	runtime.KeepAlive(c)
-}
-
-func hasCell[K Key](c *cells, key K) (maybe bool) {
-	switch {
-	case c.scheme != SchemeDefault:
-		maybe = c.has(keyBytes(&key))
-	case c.kind == KindClassic && bitLoops:
-		maybe = testBits(c.raw().first, c.m, c.k, hashKey(c.hasher, key))
-	default:
-		maybe = c.hasHash(hashKey(c.hasher, key))
-	}
-	runtime.KeepAlive(c)
-	return maybe
-}
-
 func (c *cells) add(key string) {
+	if c.scheme == SchemeDefault {
+		markCellsPortable(c, c.hasher.sum(key))
+		return
+	}
 	var buf [stackProbes]uint64
 	c.mark(c.positions(buf[:], key))
 }
 
 func (c *cells) has(key string) bool {
+	if c.scheme == SchemeDefault {
+		return testCellsPortable(c, c.hasher.sum(key))
+	}
 	var buf [stackProbes]uint64
 	return c.marked(c.positions(buf[:], key))
 }
@@ -93,110 +77,122 @@ func (c *cells) marked(positions []uint64) bool {
 	return all != 0
 }
 
-// addHash and hasHash leave it to their callers to keep c alive.
-func (c *cells) addHash(sum uint64) {
-	t, m, step := c.raw(), c.m, stepOf(sum)
+func markCellsPortable(c *cells, hash uint64) {
+	t, m := c.raw(), c.m
 	if c.kind == KindCounting {
 		for range c.k {
-			t.increment(scatter(sum, m))
-			sum += step
+			t.increment(reduce(hash, m))
+			hash *= stir
 		}
 	} else {
 		for range c.k {
-			t.set(scatter(sum, m))
-			sum += step
+			t.set(reduce(hash, m))
+			hash *= stir
 		}
 	}
+	runtime.KeepAlive(c)
 }
 
-func (c *cells) hasHash(sum uint64) bool {
-	t, m, step := c.raw(), c.m, stepOf(sum)
+func testCellsPortable(c *cells, hash uint64) bool {
+	t, m := c.raw(), c.m
 	all := uint32(1)
 	for left := c.k; ; left -= probeRun {
 		if c.kind == KindCounting {
 			for range min(left, probeRun) {
-				all &= t.counted(scatter(sum, m))
-				sum += step
+				all &= t.counted(reduce(hash, m))
+				hash *= stir
 			}
 		} else {
 			for range min(left, probeRun) {
-				all &= t.test(scatter(sum, m))
-				sum += step
+				all &= t.test(reduce(hash, m))
+				hash *= stir
 			}
 		}
 		if left <= probeRun || all == 0 {
+			runtime.KeepAlive(c)
 			return all != 0
 		}
 	}
 }
 
+func fetchCellsPortable(c *cells, hash uint64) {
+	for range c.k {
+		c.prefetch(reduce(hash, c.m))
+		hash *= stir
+	}
+}
+
+func (c *cells) prefetch(at uint64) { prefetch(c.raw().byte(at * c.cellBits() / 8)) }
+
 func addCells[K Key](c *cells, keys []K) {
-	if len(keys) < fewKeys {
+	switch {
+	case len(keys) < fewKeys:
 		for _, key := range keys {
 			addCell(c, key)
 		}
-		return
-	}
-	var w cellWalk
-	for len(keys) > 0 {
-		positions, n := walkCells(&w, c, keys)
-		c.mark(positions)
-		keys = keys[n:]
+	case c.scheme == SchemeDefault:
+		c.eachHash(batchOf(keys), func(_ int, hash uint64) { markCells(c, hash) })
+	default:
+		var buf [batchProbes]uint64
+		for len(keys) > 0 {
+			n := listCells(c, keys, &buf)
+			c.mark(buf[:n*int(c.k)])
+			keys = keys[n:]
+		}
 	}
 }
 
 func hasCells[K Key](c *cells, keys []K, out []bool) {
 	checkOut(len(keys), len(out))
-	if len(keys) < fewKeys {
+	switch {
+	case len(keys) < fewKeys:
 		for i, key := range keys {
 			out[i] = hasCell(c, key)
 		}
-		return
-	}
-	var w cellWalk
-	for len(keys) > 0 {
-		positions, n := walkCells(&w, c, keys)
-		for i := range n {
-			out[i], positions = c.marked(positions[:c.k]), positions[c.k:]
+	case c.scheme == SchemeDefault:
+		c.eachHash(batchOf(keys), func(i int, hash uint64) { out[i] = testCells(c, hash) })
+	default:
+		var buf [batchProbes]uint64
+		for len(keys) > 0 {
+			n := listCells(c, keys, &buf)
+			for i := range n {
+				out[i] = c.marked(buf[i*int(c.k):][:c.k])
+			}
+			keys, out = keys[n:], out[n:]
 		}
-		keys, out = keys[n:], out[n:]
 	}
 }
 
-// A cellWalk is the working space of a batch.
-type cellWalk struct {
-	hashes    [chunkKeys]uint64
-	positions [batchProbes]uint64
+// eachHash visits the hash of each key, while the cells of later ones load.
+func (c *cells) eachHash(keys batch, visit func(i int, hash uint64)) {
+	fetched := 0
+	if c.cached() {
+		fetched = keys.count
+	}
+	p := pipeline{hasher: c.hasher, keys: keys}
+	for p.next() {
+		for i := p.offset; i < p.end; i++ {
+			for ; fetched < min(i+leadKeys, keys.count); fetched++ {
+				fetchCells(c, p.hash(fetched))
+			}
+			visit(i, p.hash(i))
+		}
+	}
 }
 
-// walkCells lists the positions of the first n keys, and starts to load them.
-func walkCells[K Key](w *cellWalk, c *cells, keys []K) (positions []uint64, n int) {
+// listCells puts the positions of as many keys as fit in buf, and starts to load them.
+func listCells[K Key](c *cells, keys []K, buf *[batchProbes]uint64) (n int) {
 	k := int(c.k)
-	n = min(len(keys), len(w.hashes), batchProbes/k)
-	positions = w.positions[:n*k]
-	if c.scheme == SchemeDefault {
-		c.hasher.sumAll(batchOf(keys), 0, w.hashes[:n])
-		for i, hash := range w.hashes[:n] {
-			spread(positions[i*k:][:k], hash, c.m)
-		}
-	} else {
-		for i, key := range keys[:n] {
-			c.scheme.locate(positions[i*k:][:k], c.hasher, keyBytes(&key), c.m)
+	n = min(len(keys), batchProbes/k)
+	for i, key := range keys[:n] {
+		c.scheme.locate(buf[i*k:][:k], c.hasher, keyBytes(&key), c.m)
+	}
+	if !c.cached() {
+		for _, at := range buf[:n*k] {
+			c.prefetch(at)
 		}
 	}
-	c.prefetch(positions)
-	return positions, n
-}
-
-func (c *cells) prefetch(positions []uint64) {
-	if len(c.bytes) <= cachedLines*lineBytes {
-		return
-	}
-	if c.kind == KindCounting {
-		prefetchCells(&c.bytes[0], positions, 1)
-	} else {
-		prefetchCells(&c.bytes[0], positions, 3)
-	}
+	return n
 }
 
 // remove takes a key out of counters, or changes nothing if it is surely absent.

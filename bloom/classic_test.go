@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -195,29 +197,42 @@ func TestCellEstimates(t *testing.T) {
 	}
 }
 
-// On amd64, Add and MayContain run assembly.
-func TestClassicEqualsItsPortableLoops(t *testing.T) {
-	for _, m := range []uint64{1, 63, 64, 65, 5000, 5_000_000} {
-		for _, k := range []int{1, 2, 7, probeRun, probeRun + 1, 2 * probeRun, 70, MaxProbes} {
-			f, twin := made(NewClassicSized[uint64](m, k)), made(NewClassicSized[uint64](m, k))
-			keys := make([]uint64, 600)
-			for i := range keys {
-				keys[i] = uint64(i)
-			}
-			for _, key := range keys[:min(3*m/uint64(k), 300)] { // nearly full, so that lookups fail late
-				f.Add(key)
-				twin.cells.addHash(hashKey(twin.cells.hasher, key))
-			}
-			out := make([]bool, len(keys))
-			f.MayContainAll(keys, out)
-			for i, key := range keys {
-				if want := twin.cells.hasHash(hashKey(twin.cells.hasher, key)); f.MayContain(key) != want || out[i] != want {
-					t.Fatalf("m %d, k %d: key %d should give %v", m, k, key, want)
+// The default scheme has loops of its own, in Go and in assembly.
+func TestCellLoopsFollowPositions(t *testing.T) {
+	eachKernel(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(7, 7))
+		for _, kind := range cellKinds {
+			for _, k := range []int{1, 2, 7, probeRun, probeRun + 1, 2 * probeRun, 70, MaxProbes} {
+				for _, m := range []uint64{1, 63, 64, 65, 5000} {
+					checkCellLoops(t, kind, m, k, randomKeys(r, 200, 40))
 				}
 			}
-			if !bytes.Equal(fileOf(f), fileOf(twin)) {
-				t.Fatalf("m %d, k %d: the bits differ", m, k)
-			}
+			checkCellLoops(t, kind, largeLines*lineBits, 7, randomKeys(r, 200, 40))
+			checkCellLoops(t, kind, 5000, 7, []uint64{0, 1, 2, 3, 4, 5, 6, 7, 1 << 32, 1 << 63})
+		}
+	})
+}
+
+func checkCellLoops[K Key](t *testing.T, kind Kind, m uint64, k int, keys []K) {
+	t.Helper()
+	empty := func() cells { return made(newCells(sizedLayout(kind, m, k, nil))) }
+	want, one, all := empty(), empty(), empty()
+	// Nearly full, so that lookups fail late.
+	added := keys[:min(3*m/uint64(k)+fewKeys, uint64(len(keys)/2))]
+	for _, key := range added {
+		want.mark(want.positions(nil, keyBytes(&key)))
+		addCell(&one, key)
+	}
+	addCells(&all, added)
+	if !bytes.Equal(one.bytes, want.bytes) || !bytes.Equal(all.bytes, want.bytes) {
+		t.Fatalf("%s, m %d, k %d: the cells differ", kind, m, k)
+	}
+	out := make([]bool, len(keys))
+	hasCells(&all, keys, out)
+	for i, key := range keys {
+		has := !slices.ContainsFunc(want.positions(nil, keyBytes(&key)), func(at uint64) bool { return want.cell(at) == 0 })
+		if hasCell(&one, key) != has || out[i] != has {
+			t.Fatalf("%s, m %d, k %d: key %d should give %v", kind, m, k, i, has)
 		}
 	}
 }

@@ -17,8 +17,6 @@ type shortKeyTables struct {
 	// shuffles turns a key, padded with zeros, into four words: its first 16
 	// bytes (or zeros, if it has no more), a and b.
 	shuffles [maxShortKey + 1][maxShortKey]uint8
-	// flips is what to XOR into those words.
-	flips [maxShortKey + 1][4]uint64
 	// masks has a bit for each byte of the key.
 	masks [maxShortKey + 1]uint32
 	// quarters has the offsets of the low and high halves of a, and then of b.
@@ -31,10 +29,8 @@ var shortKeys = func() (t shortKeyTables) {
 	t.secrets = [4]uint64{secret0, secret1, secret2, secret3}
 	for n := range uint8(maxShortKey + 1) {
 		t.masks[n] = 1<<n - 1
-		t.flips[n] = [4]uint64{1, 0, secret1, 0}
 		if step := n >> 3 << 2; n > 16 {
 			t.quarters[n] = [4]uint8{n - 16, n - 12, n - 8, n - 4}
-			t.flips[n][0] = secret1
 		} else if n >= 4 {
 			t.quarters[n] = [4]uint8{step, 0, n - 4 - step, n - 4}
 		}

@@ -108,31 +108,6 @@ tiny:                             \
 	MOVB    -1(KEY)(LEN*1), A     \
 	JMP     finish
 
-// With AVX-512, loads a short key as the words of shortKeyTables.shuffles, and
-// leaves LEN*32 in row. The mask keeps the load from touching, or faulting on,
-// any byte past the key.
-#define LOAD_SHORT(row, to) \
-	KMOVD      shortKeyTables_masks(TABLES)(LEN*4), K1     \
-	IMUL3L     $32, LEN, row                               \
-	VMOVDQU8.Z (KEY), K1, to                               \
-	VMOVDQU8   shortKeyTables_shuffles(TABLES)(row*1), Y31 \
-	VPERMB     to, Y31, to
-
-// HASH for a short key with AVX-512. It takes longer but has fewer instructions,
-// so more lookups fit in the processor while each waits for memory.
-#define HASH_512 \
-	LOAD_SHORT(DX, Y16)                                        \
-	VPXORQ        shortKeyTables_flips(TABLES)(DX*1), Y16, Y16 \
-	VPEXTRQ       $1, X16, DX                                  \
-	XORQ          DX, STATE                                    \
-	VMOVQ         X16, DX                                      \
-	MULQ          DX                                           \
-	XORQ          DX, STATE                                    \
-	VEXTRACTI64X2 $1, Y16, X16                                 \
-	VMOVQ         X16, A                                       \
-	VPEXTRQ       $1, X16, B                                   \
-	FINISH
-
 // Readies HASH in a function whose arguments key and size are a key's address
 // and its unsafe.Sizeof. Such a function ends with HASH_AT_RARE.
 #define LOAD_AT \

@@ -101,12 +101,18 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 
 #define FETCH_HEADERS(at) PREFETCHT0 (3*const_chunkKeys*24+at)(HEADER)
 
+// Loads a key as the words of shortKeyTables.shuffles. The mask keeps the load from
+// touching, or faulting on, any byte past the key.
 #define LOAD_KEY(to) \
-	FETCH_KEY           \
-	MOVQ (HEADER), KEY  \
-	MOVQ 8(HEADER), LEN \
-	ADDQ BX, HEADER     \
-	LOAD_SHORT(DX, to)
+	FETCH_KEY                                              \
+	MOVQ       (HEADER), KEY                               \
+	MOVQ       8(HEADER), LEN                              \
+	ADDQ       BX, HEADER                                  \
+	KMOVD      shortKeyTables_masks(TABLES)(LEN*4), K1     \
+	SHLL       $5, LEN                                     \
+	VMOVDQU8.Z (KEY), K1, to                               \
+	VMOVDQU8   shortKeyTables_shuffles(TABLES)(LEN*1), Y31 \
+	VPERMB     to, Y31, to
 
 #define LOAD_PAIR(low, both) \
 	LOAD_KEY(low) \

@@ -8,13 +8,10 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// In a table of more than farLines, most lookups wait for memory.
-const farLines = 4 << 20 / lineBytes
-
 // supportedKernels returns those that this machine runs, best first.
 func supportedKernels() []kernel {
 	switch x := &cpu.X86; {
-	case !x.HasAVX2:
+	case !x.HasAVX2 || !x.HasBMI2:
 		return []kernel{portable}
 	// VBMI also leaves out the early processors that slow down for 512 bits.
 	case x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VBMI:
@@ -43,7 +40,7 @@ func setAt(t *table, key unsafe.Pointer, size uintptr)
 func setHashAtomic(t *table, hash uint64)
 
 // Only the assembly uses these, which linters cannot see.
-var _ = []any{farLines, &shortKeys, hasAtPortable, setAtPortable, setHashAtomicPortable}
+var _ = []any{&shortKeys, hasAtPortable, setAtPortable, setHashAtomicPortable}
 
 func hasAtPortable(t *table, key unsafe.Pointer, size uintptr) bool {
 	return hasHashPortable(t, sumAt(t.hasher, key, size))

@@ -11,7 +11,6 @@
 #define BASE        SI
 #define LEFT        CX // lines of this key still to visit
 #define STIRRED     BX
-#define STIR        R8
 #define HASHES      R9
 #define COUNT       R10
 #define OUT         R11
@@ -31,6 +30,8 @@ FIELD(6)
 FIELD(7)
 GLOBL fields<>(SB), RODATA|NOPTR, $64
 
+DATA stir<>(SB)/8, $const_stir
+GLOBL stir<>(SB), RODATA|NOPTR, $8
 DATA one<>(SB)/8, $1
 GLOBL one<>(SB), RODATA|NOPTR, $8
 DATA low6<>(SB)/8, $63
@@ -42,40 +43,53 @@ GLOBL low6<>(SB), RODATA|NOPTR, $8
 	JEQ  ifAVX2                   \
 	JCS  ifPortable
 
-#define TABLE_SETUP \
-	MOVQ (table_memory+memory_bytes)(TABLE), BASE \
-	MOVQ $const_stir, STIR
+#define TABLE_SETUP MOVQ (table_memory+memory_bytes)(TABLE), BASE
 
-// Runs visit for each line of the key, with the line at (BASE)(DX*1).
+// Most tables have one line a key, and take code without the loop over lines.
+#define IF_MANY_LINES(label) \
+	CMPQ (table_shape+shape_linesPerKey)(TABLE), $1 \
+	JNE  label
+
+// Leaves the line of the hash in AX at (BASE)(DX*1).
+#define FIND_LINE \
+	MULQ (table_shape+shape_lines)(TABLE) \
+	SHLQ $6, DX
+
+#define ONE_LINE(visit) \
+	MOVQ  AX, STIRRED         \
+	FIND_LINE                 \
+	IMULQ stir<>(SB), STIRRED \
+	visit
+
 #define EACH_LINE(loop, visit) \
 	MOVQ  (table_shape+shape_linesPerKey)(TABLE), LEFT \
 loop:                                                  \
-	MOVQ  AX, STIRRED                                  \
-	MULQ  (table_shape+shape_lines)(TABLE)             \
-	IMULQ STIR, STIRRED                                \
-	SHLQ  $6, DX                                       \
-	visit                                              \
+	ONE_LINE(visit)                                    \
 	MOVQ  STIRRED, AX                                  \
-	IMULQ STIR, AX                                     \
+	IMULQ stir<>(SB), AX                               \
 	DECQ  LEFT                                         \
 	JNE   loop
 
 #define FETCH_LINE PREFETCHT0 (BASE)(DX*1)
 
-// Runs visit for each of HASHES, of which there is at least one, and prefetches
-// for each of AHEAD. The first three arguments are names for its labels.
-#define EACH_HASH(loop, fetch, fetched, visit) \
-	XORL INDEX, INDEX            \
-loop:                            \
-	CMPQ INDEX, AHEAD_COUNT      \
-	JCC  fetched                 \
-	MOVQ (AHEAD)(INDEX*8), AX    \
-	EACH_LINE(fetch, FETCH_LINE) \
-fetched:                         \
-	MOVQ (HASHES)(INDEX*8), AX   \
-	visit                        \
-	INCQ INDEX                   \
-	CMPQ INDEX, COUNT            \
+#define FETCH_ONE \
+	FIND_LINE \
+	FETCH_LINE
+
+// Runs visit for each of HASHES, of which there is at least one, and fetch for
+// each of AHEAD. The first two arguments are names for its labels.
+#define EACH_HASH(loop, fetched, fetch, visit) \
+	XORL INDEX, INDEX          \
+loop:                          \
+	CMPQ INDEX, AHEAD_COUNT    \
+	JCC  fetched               \
+	MOVQ (AHEAD)(INDEX*8), AX  \
+	fetch                      \
+fetched:                       \
+	MOVQ (HASHES)(INDEX*8), AX \
+	visit                      \
+	INCQ INDEX                 \
+	CMPQ INDEX, COUNT          \
 	JNE  loop
 
 #define BATCH_SETUP \
@@ -85,8 +99,7 @@ fetched:                         \
 	MOVQ  ahead_base+32(FP), AHEAD      \
 	MOVQ  ahead_len+40(FP), AHEAD_COUNT \
 	TESTQ COUNT, COUNT                  \
-	JEQ   done                          \
-	TABLE_SETUP
+	JEQ   done
 
 // AVX-512: a register is a line, and a rotation needs no mask on its count.
 // Z16 and above need no VZEROUPPER.
@@ -115,9 +128,16 @@ fetched:                         \
 	BITS_512 \
 	VPTERNLOGQ $0xf4, (BASE)(DX*1), ZBITS, ZMISSING
 
-#define SET_512 EACH_LINE(line512, SET_LINE_512)
+#define SET_ONE_512  ONE_LINE(SET_LINE_512)
+#define SET_MANY_512 EACH_LINE(line512, SET_LINE_512)
 
-#define HAS_512(result) \
+#define HAS_ONE_512(result) \
+	ONE_LINE(BITS_512)                \
+	VPTESTNMQ (BASE)(DX*1), ZBITS, K1 \
+	KORTESTB  K1, K1                  \
+	SETEQ     result
+
+#define HAS_MANY_512(result) \
 	VPXORQ   X19, X19, X19            \
 	EACH_LINE(line512, TEST_LINE_512) \
 	VPTESTMQ ZMISSING, ZMISSING, K1   \
@@ -156,105 +176,118 @@ fetched:                         \
 	VPOR    at(BASE)(DX*1), bits, bits \
 	VMOVDQU bits, at(BASE)(DX*1)
 
-#define TEST_HALF(at, bits) \
+#define MISSING_HALF(at, bits) \
 	VMOVDQU at(BASE)(DX*1), YLINE \
-	VPANDN  bits, YLINE, bits     \
-	VPOR    bits, YMISSING, YMISSING
+	VPANDN  bits, YLINE, bits
 
 #define SET_LINE_256 \
 	BITS_256            \
 	SET_HALF(0, YBITS0) \
 	SET_HALF(32, YBITS1)
 
+// YBITS0 = the key's bits that the line lacks
+#define MISSING_256 \
+	BITS_256                 \
+	MISSING_HALF(0, YBITS0)  \
+	MISSING_HALF(32, YBITS1) \
+	VPOR YBITS1, YBITS0, YBITS0
+
 #define TEST_LINE_256 \
-	BITS_256             \
-	TEST_HALF(0, YBITS0) \
-	TEST_HALF(32, YBITS1)
+	MISSING_256 \
+	VPOR YBITS0, YMISSING, YMISSING
 
-#define SET_256 EACH_LINE(line256, SET_LINE_256)
+#define SET_ONE_256  ONE_LINE(SET_LINE_256)
+#define SET_MANY_256 EACH_LINE(line256, SET_LINE_256)
 
-#define HAS_256(result) \
+#define HAS_ONE_256(result) \
+	ONE_LINE(MISSING_256) \
+	VPTEST YBITS0, YBITS0 \
+	SETEQ  result
+
+#define HAS_MANY_256(result) \
 	VPXOR  YMISSING, YMISSING, YMISSING \
 	EACH_LINE(line256, TEST_LINE_256)   \
 	VPTEST YMISSING, YMISSING           \
 	SETEQ  result
 
-// Ends a function: runs the body for the active kernel and returns, or passes
-// the function's arguments on to its portable twin.
-#define RUN(body512, body256, twin) \
+// Ends a function: runs the body for the active kernel and the table's lines a
+// key, and returns; or passes the function's arguments on to its portable twin.
+#define RUN(one512, many512, one256, many256, twin) \
 	CHOOSE(use256, usePortable) \
+	TABLE_SETUP                 \
 	SETUP_512                   \
-	body512                     \
+	IF_MANY_LINES(lines512)     \
+	one512                      \
 done:                           \
 	RET                         \
+lines512:                       \
+	many512                     \
+	RET                         \
 use256:                         \
+	TABLE_SETUP                 \
 	SETUP_256                   \
-	body256                     \
+	IF_MANY_LINES(lines256)     \
+	one256                      \
+	VZEROUPPER                  \
+	RET                         \
+lines256:                       \
+	many256                     \
 	VZEROUPPER                  \
 	RET                         \
 usePortable:                    \
 	JMP twin(SB)
 
-// The body of a function that hashes one key, and then does as RUN. In a large
-// table it takes the hash with which more calls overlap.
-#define RUN_AT(body512, body256, twin) \
-	MOVQ t+0(FP), TABLE                                    \
-	MOVQ table_hasher(TABLE), STATE                        \
-	LOAD_AT                                                \
-	CMPQ (table_shape+shape_lines)(TABLE), $const_farLines \
-	JHI  far                                               \
-near:                                                      \
-	HASH                                                   \
-hashed:                                                    \
-	TABLE_SETUP                                            \
-	RUN(body512, body256, twin)                            \
-far:                                                       \
-	CMPB ·active(SB), $const_avx512                        \
-	JNE  near                                              \
-	CMPQ LEN, $const_maxShortKey                           \
-	JHI  near                                              \
-	HASH_512                                               \
-	JMP  hashed                                            \
+#define ALL_ONE_512(visit)  EACH_HASH(hash1, fetched1, FETCH_ONE, visit)
+#define ALL_MANY_512(visit) EACH_HASH(hash2, fetched2, EACH_LINE(fetch512, FETCH_LINE), visit)
+#define ALL_ONE_256(visit)  EACH_HASH(hash3, fetched3, FETCH_ONE, visit)
+#define ALL_MANY_256(visit) EACH_HASH(hash4, fetched4, EACH_LINE(fetch256, FETCH_LINE), visit)
+
+#define RUN_ALL(one512, many512, one256, many256, twin) \
+	RUN(ALL_ONE_512(one512), ALL_MANY_512(many512), ALL_ONE_256(one256), ALL_MANY_256(many256), twin)
+
+// These take RUN or RUN_ALL as run.
+#define RUN_HAS(run, out, twin) run(HAS_ONE_512(out), HAS_MANY_512(out), HAS_ONE_256(out), HAS_MANY_256(out), twin)
+#define RUN_SET(run, twin)      run(SET_ONE_512, SET_MANY_512, SET_ONE_256, SET_MANY_256, twin)
+
+// The body of a function that hashes one key, and then does run.
+#define RUN_AT(run) \
+	MOVQ t+0(FP), TABLE             \
+	MOVQ table_hasher(TABLE), STATE \
+	LOAD_AT                         \
+	HASH                            \
+	run                             \
 	HASH_AT_RARE
 
 // func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 TEXT ·hasAt(SB), NOSPLIT, $0-25
-	RUN_AT(HAS_512(ret+24(FP)), HAS_256(ret+24(FP)), ·hasAtPortable)
+	RUN_AT(RUN_HAS(RUN, ret+24(FP), ·hasAtPortable))
 
 // func setAt(t *table, key unsafe.Pointer, size uintptr)
 TEXT ·setAt(SB), NOSPLIT, $0-24
-	RUN_AT(SET_512, SET_256, ·setAtPortable)
+	RUN_AT(RUN_SET(RUN, ·setAtPortable))
 
 // func hasHash(t *table, hash uint64) bool
 TEXT ·hasHash(SB), NOSPLIT, $0-17
 	MOVQ t+0(FP), TABLE
 	MOVQ hash+8(FP), AX
-	TABLE_SETUP
-	RUN(HAS_512(ret+16(FP)), HAS_256(ret+16(FP)), ·hasHashPortable)
+	RUN_HAS(RUN, ret+16(FP), ·hasHashPortable)
 
 // func setHash(t *table, hash uint64)
 TEXT ·setHash(SB), NOSPLIT, $0-16
 	MOVQ t+0(FP), TABLE
 	MOVQ hash+8(FP), AX
-	TABLE_SETUP
-	RUN(SET_512, SET_256, ·setHashPortable)
-
-#define HAS_ALL_512 EACH_HASH(hash512, fetch512, fetched512, HAS_512((OUT)(INDEX*1)))
-#define HAS_ALL_256 EACH_HASH(hash256, fetch256, fetched256, HAS_256((OUT)(INDEX*1)))
+	RUN_SET(RUN, ·setHashPortable)
 
 // func hasHashes(t *table, hashes, ahead []uint64, out []bool)
 TEXT ·hasHashes(SB), NOSPLIT, $0-80
 	BATCH_SETUP
 	MOVQ out_base+56(FP), OUT
-	RUN(HAS_ALL_512, HAS_ALL_256, ·hasHashesPortable)
-
-#define SET_ALL_512 EACH_HASH(hash512, fetch512, fetched512, SET_512)
-#define SET_ALL_256 EACH_HASH(hash256, fetch256, fetched256, SET_256)
+	RUN_HAS(RUN_ALL, (OUT)(INDEX*1), ·hasHashesPortable)
 
 // func setHashes(t *table, hashes, ahead []uint64)
 TEXT ·setHashes(SB), NOSPLIT, $0-56
 	BATCH_SETUP
-	RUN(SET_ALL_512, SET_ALL_256, ·setHashesPortable)
+	RUN_SET(RUN_ALL, ·setHashesPortable)
 
 // No vector instruction is atomic. The widest that is takes two words, for about
 // the price of one, and needs AX, BX, CX and DX.

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// largeLines is enough for kernels to take their paths for large tables.
-const largeLines = 70_000
+// largeLines is enough for a table to be prefetched.
+const largeLines = cachedBytes/lineBytes + 1
 
 var kernelNames = map[kernel]string{portable: "portable", avx2: "avx2", avx512: "avx512", neon: "neon"}
 

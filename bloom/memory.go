@@ -28,6 +28,24 @@ type memory struct {
 	owner *mapping // nil if the bytes are on Go's heap, or somebody else's
 }
 
+func (m *memory) cached() bool { return len(m.bytes) <= cachedBytes }
+
+// words returns memory from allocate as words, in this machine's byte order.
+func (m *memory) words() []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(m.bytes))), len(m.bytes)/8)
+}
+
+// or sets every bit that is set in other, which is as long.
+func (m *memory) or(other *memory) {
+	src := other.words()
+	dst := m.words()[:len(src)]
+	for i, word := range src {
+		dst[i] |= word
+	}
+	runtime.KeepAlive(m)
+	runtime.KeepAlive(other)
+}
+
 // A mapping is returned to the system once nothing points to it.
 type mapping struct{ region []byte }
 

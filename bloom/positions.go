@@ -2,7 +2,6 @@ package bloom
 
 import (
 	"fmt"
-	"math/bits"
 	"runtime"
 )
 
@@ -44,7 +43,7 @@ func (s *Scalable[K]) Bit(i uint64) bool {
 func (t *table) positions(dst []uint64, start uint64, key string) []uint64 {
 	hash := t.hasher.sum(key)
 	for range t.linesPerKey {
-		line, _ := bits.Mul64(hash, t.lines)
+		line := reduce(hash, t.lines)
 		hash *= stir
 		for word := range wordsPerLine {
 			dst = append(dst, start+line*lineBits+uint64(word)*64+bitOf(word, hash))

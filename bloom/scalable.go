@@ -182,6 +182,11 @@ func (s *series) hasHash(hash uint64) bool { return anyHas(s.stages, hash) }
 // anyHas does not stop at a stage that passes the key: a branch on that would be
 // mispredicted, and keep the stages' cache misses from overlapping.
 func anyHas(stages []table, hash uint64) (has bool) {
+	if n := len(stages); n > 1 && !stages[n-1].cached() {
+		for i := range stages {
+			stages[i].prefetch(hash)
+		}
+	}
 	for i := range stages {
 		passes := hasHash(&stages[i], hash)
 		has = has || passes

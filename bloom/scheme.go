@@ -3,7 +3,6 @@ package bloom
 import (
 	"fmt"
 	"math"
-	"math/bits"
 	"strings"
 	"unsafe"
 
@@ -15,8 +14,8 @@ import (
 // Only SchemeDefault takes a seed, and only it is bound to keep the rate asked
 // for. The others place and size exactly as their sources do.
 const (
-	// SchemeDefault is double hashing with each probe scrambled, which keeps the
-	// rate in filters of any size.
+	// SchemeDefault derives each probe from the last by a multiplication, where
+	// double hashing adds. That keeps the rate in filters of any size.
 	SchemeDefault Scheme = iota
 	// SchemeTextbook is (a + i*b) mod m, where a is djb2 and b is FNV-1a made odd.
 	// It can be followed by hand, and is for teaching.
@@ -155,25 +154,12 @@ func murmurWithOne(key string) (uint64, uint64) {
 	return stream.Sum128()
 }
 
-// spread is locate for the default scheme, from the key's hash.
-func spread(positions []uint64, sum, m uint64) {
-	step := stepOf(sum)
+// spread is locate for the default scheme, from the key's hash. Double hashing
+// would allow only about m² patterns of cells, and a small filter could not reach
+// a low rate: an absent key would too often share its pattern with a present one.
+func spread(positions []uint64, hash, m uint64) {
 	for i := range positions {
-		positions[i] = scatter(sum, m)
-		sum += step
+		positions[i] = reduce(hash, m)
+		hash *= stir
 	}
-}
-
-// stepOf derives the default scheme's second hash from its first.
-func stepOf(hash uint64) uint64 { return bits.RotateLeft64(hash, 32)*scramble | 1 }
-
-// scramble is 2^64 over the golden ratio.
-const scramble = 0x9e3779b97f4a7c15
-
-// scatter maps one sum of double hashing to a cell. Unscrambled, the sums would
-// allow only about m² patterns of cells, and a small filter could not reach a low
-// rate: an absent key would too often share its whole pattern with a present one.
-func scatter(sum, m uint64) uint64 {
-	cell, _ := bits.Mul64((sum^sum>>32)*scramble, m)
-	return cell
 }

@@ -81,9 +81,12 @@ type line [lineBytes]byte
 // line returns line i. The caller keeps t alive while it uses it.
 func (t *table) line(i uint64) *line { return (*line)(t.bytes[i*lineBytes:]) }
 
-func (t *table) lineOf(hash uint64) *line {
-	i, _ := bits.Mul64(hash, t.lines)
-	return t.line(i)
+func (t *table) lineOf(hash uint64) *line { return t.line(reduce(hash, t.lines)) }
+
+// reduce maps the top bits of hash to a number below n.
+func reduce(hash, n uint64) uint64 {
+	i, _ := bits.Mul64(hash, n)
+	return i
 }
 
 func (l *line) word(i int) uint64 { return binary.LittleEndian.Uint64(l[8*i:]) }
@@ -121,8 +124,9 @@ func littleEndian(x uint64) uint64 {
 // len(dst) are multiples of lineBytes. It may overlap writers of a shared table.
 func (t *table) copyOut(dst []byte, offset uint64) {
 	if t.shared {
-		for i := offset / lineBytes; len(dst) > 0; i, dst = i+1, dst[lineBytes:] {
-			t.read(t.line(i), (*line)(dst))
+		src := t.words()[offset/8:][:len(dst)/8]
+		for i := range src {
+			binary.NativeEndian.PutUint64(dst[8*i:], atomic.LoadUint64(&src[i]))
 		}
 	} else {
 		copy(dst, t.bytes[offset:])
@@ -138,10 +142,11 @@ func (t *table) clone() (table, error) {
 
 func (t *table) reset() {
 	if t.shared {
-		for i := 0; i < len(t.bytes); i += 8 {
+		words := t.words()
+		for i := range words {
 			// A load is far cheaper than an atomic store, and leaves an unused page unbacked.
-			if word := (*uint64)(unsafe.Pointer(&t.bytes[i])); atomic.LoadUint64(word) != 0 {
-				atomic.StoreUint64(word, 0)
+			if atomic.LoadUint64(&words[i]) != 0 {
+				atomic.StoreUint64(&words[i], 0)
 			}
 		}
 	} else {
@@ -159,16 +164,15 @@ func (t *table) union(other *table) error {
 	case t.seed != other.seed:
 		return fmt.Errorf("%w: their seeds differ", ErrUnlike)
 	}
-	var spare, otherSpare line
-	for i := range t.lines {
-		dst, src := t.line(i), other.read(other.line(i), &otherSpare)
-		old := t.read(dst, &spare)
-		for w := range wordsPerLine {
-			if !t.shared {
-				dst.or(w, src.word(w))
-			} else if missing := src.word(w) &^ old.word(w); missing != 0 {
-				dst.atomicOr(w, missing)
-			}
+	if !t.shared {
+		t.or(&other.memory)
+		return nil
+	}
+	src := other.words()
+	dst := t.words()[:len(src)]
+	for i := range src {
+		if missing := atomic.LoadUint64(&src[i]) &^ atomic.LoadUint64(&dst[i]); missing != 0 {
+			atomic.OrUint64(&dst[i], missing)
 		}
 	}
 	runtime.KeepAlive(t)

@@ -3,7 +3,7 @@ package inlined
 
 import "github.com/dibs/dibs/bloom"
 
-func Calls(f *bloom.Filter[string], c *bloom.Concurrent[[]byte], key []byte) bool {
+func Calls(f *bloom.Filter[string], c *bloom.Concurrent[[]byte], classic *bloom.Classic[uint64], key []byte) bool {
 	f.Add("key")
-	return f.MayContain("key") && c.MayContain(key)
+	return f.MayContain("key") && c.MayContain(key) && classic.MayContain(1)
 }
