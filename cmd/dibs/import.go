@@ -183,8 +183,9 @@ func (p *importProgress) show(stage string, done, total int64) {
 		p.finish()
 		p.stage, p.due = stage, time.Now().Add(progressDelay)
 	}
-	if p.bar == nil && total > 0 && time.Now().After(p.due) && isTerminal(p.stderr) {
-		p.bar = progressbar.NewOptions64(total,
+	if p.bar == nil && time.Now().After(p.due) && isTerminal(p.stderr) {
+		p.bar = progressbar.NewOptions64(cmp.Or(total, -1), // which counts without an end
+			progressbar.OptionSetSpinnerChangeInterval(0),
 			progressbar.OptionSetWriter(p.stderr), progressbar.OptionSetDescription(stage), progressbar.OptionSetWidth(20),
 			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}

@@ -75,9 +75,10 @@ func TestInboxOfAnotherDibsIsGone(t *testing.T) {
 }
 
 func TestSchemaOfDibsDropped(t *testing.T) {
-	r := newRig(t, usersTable+"CREATE SCHEMA dibs")
-	r.must(r.Close())
-	r.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + usersTable)
+	t.Parallel()
+	r := &rig{T: t, url: pgtest.URL(t)}
+	r.app = r.connect(pgtest.Role)
+	r.exec(usersTable + "CREATE SCHEMA dibs")
 	r.url += "&search_path=dibs,public"
 	r.Registry = r.open(dibs.Config{NoFilter: true}) // a poll could deadlock with the DROP
 	r.attach(users)
