@@ -50,6 +50,7 @@ type conn struct {
 	net.Conn
 	gate        *gate
 	read, write deadline
+	unread      []byte // what a lane took and could not answer
 
 	pastHeaders bool
 	weight      int64 // of this request's headers so far
@@ -75,12 +76,12 @@ func trackConn(nc net.Conn, state http.ConnState) {
 
 // Read weighs headers before net/http parses them.
 func (c *conn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
+	n, err := c.next(p)
 	if c.pastHeaders {
 		return n, err
 	}
 	head, _, _ := bytes.Cut(p[:n], []byte("\r\n\r\n"))
-	c.weight += int64(len(head) + headerLineBytes*bytes.Count(head, []byte("\n")))
+	c.weight += weigh(head)
 	if more := c.weight - ownHeaderBytes - c.borrowed; more > 0 {
 		if !c.gate.headers.TryAcquire(more) {
 			turnAway(c.Conn)
@@ -89,6 +90,21 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.borrowed += more
 	}
 	return n, err
+}
+
+func weigh(headers []byte) int64 {
+	return int64(len(headers) + headerLineBytes*bytes.Count(headers, []byte("\n")))
+}
+
+func (c *conn) next(p []byte) (int, error) {
+	if c.unread == nil {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
+	}
+	return n, nil
 }
 
 func (c *conn) SetReadDeadline(t time.Time) error  { return c.read.set(t) }

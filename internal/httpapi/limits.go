@@ -22,6 +22,7 @@ const (
 	headerLineBytes   = 128
 	ownHeaderBytes    = 8 << 10
 	sharedHeaderBytes = 32 << 20
+	laneBytes         = 4 << 10 // a longer request is left to http.Server
 
 	readTimeout  = 10 * time.Second // from a request's first byte to its last
 	writeTimeout = 20 * time.Second // from the end of its headers to the end of the reply

@@ -20,7 +20,9 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(newGate(l, maxConnections, sharedHeaderBytes)) }()
+	lanes := newLanes(newGate(l, maxConnections, sharedHeaderBytes), h, log)
+	defer lanes.running.Wait() // server.Serve closes its listener, however it ends
+	go func() { failed <- server.Serve(lanes) }()
 	select {
 	case err := <-failed:
 		return err
