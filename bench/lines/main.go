@@ -3,8 +3,8 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -14,14 +14,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
+	"syscall"
 	"time"
+
+	"github.com/dibs/dibs/bench/internal/rig"
 )
 
 func main() {
 	log.SetFlags(0)
 	dibs := flag.String("dibs", "dibs", "`path` of the command to time")
-	words := flag.String("words", "/usr/share/dict/american-english-insane", "`file` of words to make keys of")
 	lines := flag.Int("lines", 10_000_000, "lines to build from, and to query")
 	rounds := flag.Int("rounds", 5, "runs, of which the median is shown")
 	flag.Parse()
@@ -36,21 +37,25 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	default:
-		err = compare(*dibs, *words, *lines, *rounds)
+		err = compare(*dibs, *lines, *rounds)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func compare(dibs, wordFile string, lines, rounds int) error {
+func compare(dibs string, lines, rounds int) error {
 	dir, err := os.MkdirTemp("", "lines")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	at := func(name string) string { return filepath.Join(dir, name) }
-	present, err := writeInputs(wordFile, lines, at("keys"), at("asked"))
+	names, err := rig.LoadNames()
+	if err != nil {
+		return err
+	}
+	present, err := writeInputs(names, lines, at("keys"), at("asked"))
 	if err != nil {
 		return err
 	}
@@ -113,44 +118,15 @@ func timeCommand(command []string, output string) (seconds float64, printed int,
 }
 
 // writeInputs writes n distinct keys, each a word and a number, and n lines to ask for, about half of them keys.
-func writeInputs(wordFile string, n int, keyFile, askedFile string) (present int, err error) {
-	text, err := os.ReadFile(wordFile)
-	if err != nil {
-		return 0, fmt.Errorf("%w (install Debian's wamerican-insane, or give -words)", err)
-	}
-	words, random := strings.Fields(string(text)), rand.New(rand.NewPCG(1, 1))
-	if len(words) == 0 {
-		return 0, fmt.Errorf("%s has no words", wordFile)
-	}
-	random.Shuffle(len(words), func(i, j int) { words[i], words[j] = words[j], words[i] })
-
-	write := func(path string, pick func(line int) int) error {
-		f, err := os.Create(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		w := bufio.NewWriter(f)
-		for line := range n {
-			i := pick(line)
-			word, lap := i%len(words), i/len(words)
-			// Flush reports any error.
-			_, _ = w.Write(append(strconv.AppendInt(append(w.AvailableBuffer(), words[word]...), int64(word%5000+lap), 10), '\n'))
-		}
-		if err := w.Flush(); err != nil {
-			return err
-		}
-		return f.Sync() // or writing it back would fall on a timed run
-	}
-	if err := write(keyFile, func(line int) int { return line }); err != nil {
-		return 0, err
-	}
-	err = write(askedFile, func(int) int {
+func writeInputs(names rig.Names, n int, keyFile, askedFile string) (present int, err error) {
+	random := rand.New(rand.NewPCG(1, 1))
+	err = errors.Join(rig.WriteLines(keyFile, "", n, names.Append), rig.WriteLines(askedFile, "", n, func(dst []byte, _ int) []byte {
 		i := random.IntN(2 * n)
 		if i < n {
 			present++
 		}
-		return i
-	})
+		return names.Append(dst, i)
+	}))
+	syscall.Sync() // or writing them back would fall on a timed run
 	return present, err
 }

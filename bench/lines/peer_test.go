@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/dibs/dibs/bench/internal/rig"
 	"github.com/dibs/dibs/bloom"
 )
 
@@ -20,8 +22,8 @@ func TestPeerWritesWhatOurSchemeWrites(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	check(os.WriteFile(at("words"), append([]byte("a fifteen_letters Jürgen "), bytes.Repeat([]byte("long"), 15)...), 0o600))
-	present, err := writeInputs(at("words"), n, at("keys"), at("asked"))
+	names := rig.Names{"a", "fifteen_letters", "Jürgen", strings.Repeat("long", 15), "robin"}
+	present, err := writeInputs(names, n, at("keys"), at("asked"))
 	check(err)
 	if present < n*48/100 || present > n*52/100 {
 		t.Errorf("%d of %d asked lines are present", present, n)

@@ -17,7 +17,7 @@ import (
 )
 
 // A doorkeeper remembers recent requests. A filter cannot forget, so there are two: when the newer is full, the older
-// is dropped. Memory and the false-positive rate then stay bounded on an endless trace.
+// is emptied. Memory and the false-positive rate then stay bounded on an endless trace.
 type doorkeeper struct {
 	newer, older *bloom.Filter[uint64]
 	added        uint64
@@ -25,39 +25,29 @@ type doorkeeper struct {
 }
 
 func newDoorkeeper(window uint64) (*doorkeeper, error) {
-	d := &doorkeeper{window: window}
-	for range 2 {
-		if err := d.rotate(); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
-}
-
-func (d *doorkeeper) rotate() error {
-	fresh, err := bloom.New[uint64](d.window, 0.01)
+	newer, err := bloom.New[uint64](window, 0.01)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	d.older, d.newer, d.added = d.newer, fresh, 0
-	return nil
+	older, err := newer.Clone()
+	return &doorkeeper{newer: newer, older: older, window: window}, err
 }
 
 // admit reports whether the object was asked for recently, and remembers it. A false positive only stores an object
 // one request early.
-func (d *doorkeeper) admit(object uint64) (bool, error) {
-	if d.newer.MayContain(object) {
-		return true, nil
+func (d *doorkeeper) admit(object uint64) bool {
+	if d.newer.TestAndAdd(object) {
+		return true
 	}
 	seen := d.older.MayContain(object)
-	d.newer.Add(object)
 	if d.added++; d.added == d.window {
-		return seen, d.rotate()
+		d.older.Reset()
+		d.older, d.newer, d.added = d.newer, d.older, 0
 	}
-	return seen, nil
+	return seen
 }
 
-func admitAll(uint64) (bool, error) { return true, nil }
+func admitAll(uint64) bool { return true }
 
 type workload struct {
 	requests, slots int
@@ -68,7 +58,7 @@ type workload struct {
 type outcome struct{ hits, writes int }
 
 // replay runs the workload's trace, which is the same at every call, through an empty cache.
-func (w workload) replay(admit func(object uint64) (bool, error)) (outcome, error) {
+func (w workload) replay(admit func(object uint64) bool) outcome {
 	trace := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), w.skew, 1, w.objects-1)
 	cache := newLRU(w.slots)
 	var o outcome
@@ -78,16 +68,12 @@ func (w workload) replay(admit func(object uint64) (bool, error)) (outcome, erro
 			o.hits++
 			continue
 		}
-		store, err := admit(object)
-		if err != nil {
-			return o, err
-		}
-		if store {
+		if admit(object) {
 			cache.insert(object)
 			o.writes++
 		}
 	}
-	return o, nil
+	return o
 }
 
 func run(out io.Writer, w workload) (plain, guarded outcome, err error) {
@@ -98,12 +84,7 @@ func run(out io.Writer, w workload) (plain, guarded outcome, err error) {
 	if err != nil {
 		return plain, guarded, err
 	}
-	if plain, err = w.replay(admitAll); err != nil {
-		return plain, guarded, err
-	}
-	if guarded, err = w.replay(door.admit); err != nil {
-		return plain, guarded, err
-	}
+	plain, guarded = w.replay(admitAll), w.replay(door.admit)
 
 	percent := func(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
 	fmt.Fprintf(out, "%d requests for %d objects (Zipf, s = %g), an LRU cache of %d\n\n", w.requests, w.objects, w.skew, w.slots)

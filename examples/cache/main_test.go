@@ -24,11 +24,7 @@ func TestDoorkeeperRemembersOneWindowAndForgetsAfterTwo(t *testing.T) {
 	}
 	admitted := func(from, to uint64) (n int) {
 		for object := from; object < to; object++ {
-			ok, err := door.admit(object)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if ok {
+			if door.admit(object) {
 				n++
 			}
 		}
