@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dibs/dibs/internal/bulk"
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/names"
@@ -34,8 +35,8 @@ type RuleError = names.Violation
 // unavailable turns a failure of the database into ErrUnavailable, unless the caller has given up first.
 func unavailable(ctx context.Context, err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, bulk.ErrChanged): // the database is well, and a repeat would be another job
+		return err
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):

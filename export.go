@@ -15,6 +15,10 @@ import (
 // Export writes one consistent state of the database as JSON Lines, one for each owner of each name, holds and
 // cooldowns included, and counts them. Import reads it back whole, on either kind of database. Writes go on meanwhile.
 func (r *Registry) Export(ctx context.Context, w io.Writer) (lines int64, err error) {
+	if err := r.scans.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer r.scans.Release(1)
 	out := bufio.NewWriterSize(w, 1<<16)
 	_, behind := r.index.Latest(ctx)
 	err = r.store.View(ctx, func(v store.View) error {

@@ -65,7 +65,7 @@ func (r *Registry) Import(ctx context.Context, input io.Reader, o ImportOptions)
 	} else if err = im.store(ctx); err == nil && im.job.Last.Lease != 0 {
 		err = r.index.Settle(ctx, im.job.Last)
 	}
-	if err = errors.Join(err, im.report.Flush()); err != nil && !o.DryRun {
+	if err = errors.Join(unavailable(ctx, err), im.report.Flush()); err != nil && !o.DryRun {
 		err = fmt.Errorf("%w; %d names were stored, and the same import can be run again", err, im.sum.Added+im.sum.Collisions)
 	}
 	return im.sum, err

@@ -33,7 +33,7 @@ func (im *importer) store(ctx context.Context) error {
 
 	left := im.sum.Read - im.sum.Skipped
 	return bulk.Each(ctx, &im.job, im.plans(), func(e *store.Edit, p plan) error {
-		stored, err := rowsOf(e, p.Chunk)
+		stored, err := bulk.RowsOf(e, p.Chunk)
 		if err != nil {
 			return err
 		}
@@ -95,25 +95,6 @@ func (im *importer) revise(p plan, stored []ledger.Row, now ledger.Time) {
 	}
 }
 
-// rowsOf returns the stored rows of a chunk's keys, and maybe others. A new database has few in the chunk's range, and
-// one look at the range then saves a lookup for each key.
-func rowsOf(e *store.Edit, c bulk.Chunk) ([]ledger.Row, error) {
-	limit := len(c.Groups) + len(c.Groups)/8 + 1
-	rows, err := e.Between(c.Groups[0].Key, c.Groups[len(c.Groups)-1].Key, limit)
-	if err != nil || len(rows) < limit {
-		return rows, err
-	}
-	return e.Get(store.Live, keysOf(c))
-}
-
-func keysOf(c bulk.Chunk) []string {
-	keys := make([]string, len(c.Groups))
-	for i, g := range c.Groups {
-		keys[i] = g.Key
-	}
-	return keys
-}
-
 // rehearse decides as store does, and keeps the results to itself.
 func (im *importer) rehearse(ctx context.Context) error {
 	var last ledger.Row // its key may go on in the next chunk
@@ -121,9 +102,9 @@ func (im *importer) rehearse(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		meta, stored, err := im.job.Store.Read(ctx, keysOf(p.Chunk))
+		meta, stored, err := im.job.Store.Read(ctx, p.Keys())
 		if err != nil {
-			return unavailable(ctx, err)
+			return err
 		}
 		if meta.Identity != im.job.Identity {
 			return bulk.ErrChanged

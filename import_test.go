@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -150,4 +152,33 @@ func TestAnExportNeedsItsRules(t *testing.T) {
 			t.Errorf("%s gave %v", export, err)
 		}
 	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
+
+func TestStalledExportsLeaveConnectionsForChecks(t *testing.T) {
+	onBothStores(t, func(t *testing.T, db string) {
+		n := openNode(t, Config{DB: db, Lease: shortLease, NoFilter: true})
+		n.loadList(numbered("user", 3000)) // more than an export buffers
+		var exports sync.WaitGroup
+		defer exports.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var stalled atomic.Int64
+		for range 16 {
+			exports.Go(func() {
+				_, _ = n.Export(ctx, writerFunc(func([]byte) (int, error) {
+					stalled.Add(1)
+					<-ctx.Done()
+					return 0, ctx.Err()
+				}))
+			})
+		}
+		eventually(t, "the exports stall", func() bool { return stalled.Load() >= maxScans })
+		for range 20 {
+			n.expect(false, "user7")
+		}
+	})
 }

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/dibs/dibs/internal/attach"
 	"github.com/dibs/dibs/internal/index"
 	"github.com/dibs/dibs/internal/store"
@@ -30,6 +32,8 @@ const (
 	maxLease     = time.Second
 	// openPatience lets a small database answer from its filter from the first check.
 	openPatience = 250 * time.Millisecond
+	// maxScans calls of Export, Verify and ApplyRules run at once. More would take the connections that checks need.
+	maxScans = 2
 )
 
 // Config says which database to open, and how.
@@ -61,6 +65,7 @@ type Registry struct {
 	created  bool
 
 	writes chan *write
+	scans  *semaphore.Weighted
 	counts counts
 
 	closed  <-chan struct{}
@@ -85,7 +90,7 @@ func open(ctx context.Context, c Config, tap func(store.Store, *index.Options) s
 		return nil, err
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	r := &Registry{config: c, writes: make(chan *write, maxWaitingWrites)}
+	r := &Registry{config: c, writes: make(chan *write, maxWaitingWrites), scans: semaphore.NewWeighted(maxScans)}
 	if r.store, r.created, err = openStore(ctx, c, rules); err != nil {
 		return nil, err
 	}

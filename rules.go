@@ -2,7 +2,6 @@ package dibs
 
 import (
 	"context"
-	"errors"
 
 	"github.com/dibs/dibs/internal/bulk"
 	"github.com/dibs/dibs/internal/rekey"
@@ -65,6 +64,10 @@ func (r *Registry) ApplyRules(ctx context.Context, presetOrPath string, o ApplyO
 	if err != nil {
 		return ApplySummary{}, err
 	}
+	if err := r.scans.Acquire(ctx, 1); err != nil {
+		return ApplySummary{}, err
+	}
+	defer r.scans.Release(1)
 	meta, old, err := r.storedRules(ctx)
 	if err != nil {
 		return ApplySummary{}, err
@@ -94,8 +97,5 @@ func (r *Registry) ApplyRules(ctx context.Context, presetOrPath string, o ApplyO
 	if err == nil && !o.DryRun {
 		err = r.index.Settle(ctx, job.Last)
 	}
-	if err != nil && !errors.Is(err, bulk.ErrChanged) {
-		err = unavailable(ctx, err)
-	}
-	return sum, err
+	return sum, unavailable(ctx, err)
 }

@@ -50,6 +50,10 @@ type VerifySummary struct {
 // Verify compares the snapshot in Config.StateDir, the names and the attached table, in bounded memory. Writes may go
 // on meanwhile, and cause no finding. It first finishes any backfill that is due, and otherwise repairs nothing.
 func (r *Registry) Verify(ctx context.Context, o VerifyOptions) (s VerifySummary, err error) {
+	if err := r.scans.Acquire(ctx, 1); err != nil {
+		return s, err
+	}
+	defer r.scans.Release(1)
 	report := func(f verify.Finding) {
 		if f.Kind == verify.Collision {
 			s.Collisions++
