@@ -15,7 +15,8 @@ import (
 
 const (
 	maxWaitingWrites = 16384
-	maxBatchWrites   = 2048
+	// maxBatchWrites keeps a crowd in several groups, so that one is stored while another waits and a third is answered.
+	maxBatchWrites = 512
 	// writeTimeout runs from a write's arrival, so that its time in the queue counts.
 	writeTimeout = 5 * time.Second
 	// forgetAtOnce keeps an owner of very many names from making a transaction that can never end in time.
