@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,11 +15,13 @@ import (
 
 // A contender is a server and its database.
 type contender struct {
-	name     string
-	isDibs   bool
-	db       string // empty for the handler that does nothing
-	stateDir string
-	dbPID    int // zero if the database has no process of its own
+	name        string
+	isDibs      bool
+	db          string // empty for the handler that does nothing
+	stateDir    string
+	path        string // of its checks, if not checkPath
+	dbPID       int    // zero if the database has no process of its own
+	connections []int  // to try with claims
 	*rig.Node
 }
 
@@ -120,10 +123,28 @@ func (s sample) cost() float64 {
 	return float64((s.serviceCPU + s.databaseCPU).Microseconds()) / float64(s.Requests)
 }
 
-// medianBy returns the round that is in the middle by a figure.
-func medianBy(rounds []sample, figure func(sample) float64) sample {
-	slices.SortFunc(rounds, func(a, b sample) int { return int(1000 * (figure(a) - figure(b))) })
-	return rounds[len(rounds)/2]
+// A trial runs one round of one load.
+type trial func(round int) (sample, error)
+
+// inTurn runs the trials round after round, so that the machine's moods reach them all. Round 0 only warms up. It
+// returns for each the round that is in the middle by a figure.
+func (b *bench) inTurn(figure func(sample) float64, trials []trial) (medians []sample, _ error) {
+	samples := make([][]sample, len(trials))
+	for round := range 1 + b.rounds {
+		for i, run := range trials {
+			s, err := run(round)
+			if err != nil {
+				return nil, err
+			} else if round > 0 {
+				samples[i] = append(samples[i], s)
+			}
+		}
+	}
+	for _, rounds := range samples {
+		slices.SortFunc(rounds, func(a, b sample) int { return cmp.Compare(figure(a), figure(b)) })
+		medians = append(medians, rounds[len(rounds)/2])
+	}
+	return medians, nil
 }
 
 var sampleTitles = []any{"µs of CPU each", "of it the database's", "Each second", "Median", "99th percentile"}

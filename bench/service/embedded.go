@@ -84,22 +84,22 @@ func (b *bench) goAPI() error {
 				names             func() func(int) string
 				call              func(string) error
 			}{
-				{"Check", 1, 200_000, checked, check},
-				{"Check", checkConnections, 2_000_000, checked, check},
+				{"Check", 1, 100_000, checked, check},
+				{"Check", checkConnections, 1_000_000, checked, check},
 				{"Claim", 1, 20, b.claimable, claim},
-				{"Claim", claimConnections, 50_000, b.claimable, claim},
+				{"Claim", claimConnections, 20_000, b.claimable, claim},
 			} {
-				s, err := b.median(sample.Rate, func() (sample, error) {
+				s, err := b.inTurn(sample.Rate, []trial{func(int) (sample, error) {
 					names, name := make([]string, t.calls), t.names()
 					for i := range names {
 						names[i] = name(i)
 					}
 					return measure(os.Getpid(), c.dbPID, func() (rig.Result, error) { return drive(t.goroutines, names, t.call) })
-				})
+				}})
 				if err != nil {
 					return err
 				}
-				printRow(slices.Concat([]any{c.name + ", `" + t.name + "`", t.goroutines}, s.cells())...)
+				printRow(slices.Concat([]any{c.name + ", `" + t.name + "`", t.goroutines}, s[0].cells())...)
 			}
 			return nil
 		})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -11,20 +12,25 @@ import (
 const (
 	checkConnections = 64
 	claimConnections = 2048
-	// mostRequests a second is more than wrk's one thread can send.
-	mostRequests = 400_000
-	checkPath    = "/v1/check?name=%s"
+	// A second's lines are more than wrk's one thread can send.
+	mostChecks, mostClaims = 400_000, 100_000
+
+	checkPath = "/v1/check?name=%s"
+	// slowCheckPath is the same path in a spelling that dibs leaves to http.Server, as it does on a connection that
+	// has carried other requests.
+	slowCheckPath = "/v1/%%63heck?name=%s"
 )
 
 // wrk returns a run over new lines.
-func (b *bench) wrk(path string, connections int, line func(i int) string) (rig.Wrk, error) {
+func (b *bench) wrk(path string, connections, perSecond int, line func(i int) string) (rig.Wrk, error) {
 	w := rig.Wrk{Path: path, Lines: b.at("lines"), Connections: connections, Seconds: b.seconds}
-	return w, rig.WriteLines(w.Lines, "", b.seconds*mostRequests, func(dst []byte, i int) []byte { return append(dst, line(i)...) })
+	return w, rig.WriteLines(w.Lines, "", b.seconds*perSecond, func(dst []byte, i int) []byte { return append(dst, line(i)...) })
 }
 
-// checks takes the contenders in turn, round after round, so that the machine's moods reach them all.
 func (b *bench) checks() error {
-	all := append(b.dibsContenders(),
+	slow := b.dibsContenders()[0]
+	slow.name, slow.path = slow.name+", through `http.Server`", slowCheckPath
+	all := append(b.dibsContenders(), slow,
 		&contender{name: "a handler that does nothing"},
 		b.postgresContender("one query on PostgreSQL", 16),
 		&contender{name: "one query on SQLite", db: b.at("peer.db")})
@@ -37,29 +43,37 @@ func (b *bench) checks() error {
 		all = append(all, &contender{name: name, db: "redis://" + server.Options().Addr, dbPID: server.process.Process.Pid})
 	}
 	all = b.pick(all)
-	return b.serving(all, func() error {
-		rounds := make([][]sample, len(all))
-		for round := range 1 + b.rounds {
-			random := seeded(round)
-			w, err := b.wrk(checkPath, checkConnections, func(int) string { return b.checked(random) })
-			if err != nil {
-				return err
-			}
-			for i, c := range all {
-				s, err := c.measure(w)
-				if err != nil {
-					return err
+	var trials []trial
+	var labels []string
+	var w rig.Wrk
+	for i, c := range all {
+		labels = append(labels, c.name)
+		trials = append(trials, func(round int) (_ sample, err error) {
+			if i == 0 { // the others get the same names
+				random := seeded(round)
+				if w, err = b.wrk("", checkConnections, mostChecks, func(int) string { return b.checked(random) }); err != nil {
+					return sample{}, err
 				}
-				rounds[i] = append(rounds[i], s)
 			}
-		}
-		printHeader(slices.Concat([]any{"Checks"}, sampleTitles, []any{"CPU against the first row"})...)
-		for i, c := range all {
-			s, first := medianBy(rounds[i][1:], sample.cost), medianBy(rounds[0][1:], sample.cost)
-			printRow(slices.Concat([]any{c.name}, s.cells(), []any{fmt.Sprintf("%.2fx", s.cost()/first.cost())})...)
+			w.Path = cmp.Or(c.path, checkPath)
+			return c.measure(w)
+		})
+	}
+	return b.serving(all, func() error {
+		if err := b.compareCosts("Checks", labels, trials); err != nil {
+			return err
 		}
 		return printSources(all)
 	})
+}
+
+func (b *bench) compareCosts(title string, labels []string, trials []trial) error {
+	medians, err := b.inTurn(sample.cost, trials)
+	printHeader(slices.Concat([]any{title}, sampleTitles, []any{"CPU against the first row"})...)
+	for i, s := range medians {
+		printRow(slices.Concat([]any{labels[i]}, s.cells(), []any{fmt.Sprintf("%.2fx", s.cost()/medians[0].cost())})...)
+	}
+	return err
 }
 
 func printSources(all []*contender) error {
@@ -81,86 +95,56 @@ func printSources(all []*contender) error {
 
 // suggestions asks for popular taken names, which the cache holds, so that the plain check is as cheap as any.
 func (b *bench) suggestions() error {
-	printHeader(slices.Concat([]any{"Checks of taken names"}, sampleTitles, []any{"CPU against a plain check"})...)
-	all := b.pick(b.dibsContenders()[:1])
-	return b.serving(all, func() error {
-		for _, c := range all {
-			w, err := b.wrk(checkPath, checkConnections, func(i int) string { return b.stored(i % 1000 * 50) })
-			if err != nil {
-				return err
-			}
-			var plain sample
-			for _, suggest := range []int{0, 10} {
-				w.Path = fmt.Sprint(checkPath, "&suggest=", suggest)
-				s, err := b.median(sample.cost, func() (sample, error) { return c.measure(w) })
-				if err != nil {
-					return err
-				}
-				if suggest == 0 {
-					plain = s
-				}
-				name := fmt.Sprintf("%s, `suggest=%d`", c.name, suggest)
-				printRow(slices.Concat([]any{name}, s.cells(), []any{fmt.Sprintf("%.2fx", s.cost()/plain.cost())})...)
-			}
-		}
-		return nil
-	})
-}
-
-func (b *bench) median(figure func(sample) float64, round func() (sample, error)) (_ sample, err error) {
-	rounds := make([]sample, b.rounds)
-	for i := range rounds {
-		if rounds[i], err = round(); err != nil {
-			return sample{}, err
-		}
+	c := b.dibsContenders()[0]
+	w, err := b.wrk("", checkConnections, mostChecks, func(i int) string { return b.stored(i % 1000 * 50) })
+	if err != nil {
+		return err
 	}
-	return medianBy(rounds, figure), nil
+	var trials []trial
+	var labels []string
+	for _, suggest := range []int{0, 10} {
+		labels = append(labels, fmt.Sprintf("%s, `suggest=%d`", c.name, suggest))
+		trials = append(trials, func(int) (sample, error) {
+			w.Path = fmt.Sprint(checkPath, "&suggest=", suggest)
+			return c.measure(w)
+		})
+	}
+	return b.serving([]*contender{c}, func() error { return b.compareCosts("Checks of taken names", labels, trials) })
 }
 
 // claims lets each peer try several numbers of connections, and shows them all.
 func (b *bench) claims() error {
-	printHeader(slices.Concat([]any{"Claims", "Connections"}, sampleTitles)...)
-	type trial struct {
-		*contender
-		connections []int
+	all := b.dibsContenders()
+	for _, c := range all {
+		c.connections = []int{claimConnections, 1}
 	}
-	var trials []trial
-	for _, c := range b.dibsContenders() {
-		trials = append(trials, trial{c, []int{1, claimConnections}})
+	for _, pool := range []int{8, 16, 64} {
+		c := b.postgresContender(fmt.Sprintf("one INSERT on PostgreSQL, pool of %d", pool), pool)
+		c.connections, all = []int{pool, 512}, append(all, c)
 	}
-	for _, pool := range []int{16, 64, 256} {
-		name := fmt.Sprintf("one INSERT on PostgreSQL, pool of %d", pool)
-		trials = append(trials, trial{b.postgresContender(name, pool), []int{pool, 512}})
-	}
-	trials = append(trials, trial{&contender{name: "one INSERT on SQLite", db: b.at("peer.db")}, []int{1, 64}})
-	for _, t := range trials {
-		if !b.wants(t.name) {
-			continue
-		}
-		err := b.serving([]*contender{t.contender}, func() error {
-			for _, connections := range t.connections {
-				s, err := b.median(sample.Rate, func() (sample, error) {
-					w, err := b.wrk("/v1/claim", connections, b.claimable())
+	all = b.pick(append(all, &contender{name: "one INSERT on SQLite", db: b.at("peer.db"), connections: []int{1, 64}}))
+	return b.serving(all, func() error {
+		var trials []trial
+		var labels [][]any
+		for _, c := range all {
+			for _, connections := range c.connections {
+				labels = append(labels, []any{c.name, connections})
+				trials = append(trials, func(int) (sample, error) {
+					w, err := b.wrk("/v1/claim", connections, mostClaims, b.claimable())
 					if w.Body = `{"name":"%s","owner":"id-%s"}`; err != nil {
 						return sample{}, err
 					}
-					return t.measure(w)
+					return c.measure(w)
 				})
-				if err != nil {
-					return err
-				}
-				printRow(slices.Concat([]any{t.name, connections}, s.cells())...)
 			}
-			if t.isDibs {
-				fmt.Printf("<!-- %d MiB resident at most -->\n", rig.Memory(t.Process.Pid, "VmHWM")>>20)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
 		}
-	}
-	return nil
+		medians, err := b.inTurn(sample.Rate, trials)
+		printHeader(slices.Concat([]any{"Claims", "Connections"}, sampleTitles)...)
+		for i, s := range medians {
+			printRow(slices.Concat(labels[i], s.cells())...)
+		}
+		return err
+	})
 }
 
 // idle times a node without checks, and one that gets just enough of them to keep renewing its lease.
