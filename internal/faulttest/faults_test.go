@@ -22,6 +22,8 @@ type fault struct {
 }
 
 var faults = []fault{
+	{"kill -9", kill},
+	{"SIGSTOP", pause},
 	{"kill -9 in mid-write", killInMidWrite},
 	{"SIGSTOP in mid-write", stopInMidWrite},
 	{"cut connections", cutConnections},
@@ -60,6 +62,20 @@ func awaitWritesElsewhere(n *node) {
 	}
 }
 
+// kill strikes at any moment, and so mostly while committed writes wait out the lease.
+func kill(n *node) {
+	n.end(syscall.SIGKILL)
+	awaitWritesElsewhere(n)
+	n.start()
+}
+
+// pause lets the lease run out under checks that are in hand, or waiting in their sockets.
+func pause(n *node) {
+	n.signal(syscall.SIGSTOP)
+	awaitWritesElsewhere(n)
+	n.signal(syscall.SIGCONT)
+}
+
 func killInMidWrite(n *node) {
 	freezeInMidWrite(n)
 	before := n.inDoubt.Load()
@@ -71,8 +87,7 @@ func killInMidWrite(n *node) {
 
 func stopInMidWrite(n *node) {
 	freezeInMidWrite(n)
-	awaitWritesElsewhere(n)
-	n.signal(syscall.SIGCONT)
+	pause(n)
 }
 
 // cutConnections delays the replies too, so that some cuts fall between a commit and the news of it.

@@ -91,8 +91,14 @@ func (n *node) willLog(text string) (wait func()) {
 
 var (
 	errNotSent = errors.New("the node is down")
-	client     = &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	// A connection that carries only checks, holds and claims takes another way through the server.
+	signUp                    = regexp.MustCompile(`^/v1/(check\?|hold|claim)`)
+	signUpClient, otherClient = newClient(), newClient()
 )
+
+func newClient() *http.Client {
+	return &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+}
 
 // call sends one request, a POST if there is a body. net/http repeats no POST that may have arrived.
 func (n *node) call(path string, body, reply any) (status int, err error) {
@@ -112,6 +118,10 @@ func (n *node) call(path string, body, reply any) (status int, err error) {
 		return 0, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
+	client := otherClient
+	if signUp.MatchString(path) {
+		client = signUpClient
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err
