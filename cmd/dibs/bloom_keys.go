@@ -130,7 +130,7 @@ func (f *keyFile) blocks(ctx context.Context, label string, prepare func(*keyBlo
 		defer close(full)
 		progress := newProgressReader(f.stderr, label, f.in)
 		defer progress.Finish()
-		lines := keyLines{in: withoutBOM(progress)}
+		lines := newKeyLines(progress)
 		for readErr == nil {
 			select {
 			case b := <-free:
@@ -177,6 +177,18 @@ type keyLines struct {
 	in      io.Reader
 	partial []byte // the start of a line whose end has not arrived
 	err     error  // from in, held back until the lines before it are out
+}
+
+func newKeyLines(r io.Reader) *keyLines {
+	const gzipMagic = "\x1f\x8b\x08"
+	buffered := bufio.NewReader(r)
+	// A short line may be all that has come, so it waits for more only after a suspect first byte.
+	if first, _ := buffered.Peek(1); string(first) == gzipMagic[:1] {
+		if head, _ := buffered.Peek(len(gzipMagic)); string(head) == gzipMagic {
+			return &keyLines{err: errors.New("it is gzip, not lines of text; pipe it through zcat")}
+		}
+	}
+	return &keyLines{in: withoutBOM(buffered)}
 }
 
 // fill puts at least one line in b, and waits for no more than one.

@@ -114,6 +114,7 @@ func TestBloomKeepsBytesThatAreNotUTF8(t *testing.T) {
 func TestBloomRefusesWhatIsNotLines(t *testing.T) {
 	for want, in := range map[string]io.Reader{
 		"lone CR":            strings.NewReader("apple\rbanana\r"),
+		"gzip":               strings.NewReader("\x1f\x8b\x08\x00apple\n"),
 		"longer than 16 MiB": strings.NewReader(strings.Repeat("x", maxKeyLine+1) + "\n"),
 		"closed pipe":        io.MultiReader(strings.NewReader("apple\nban"), iotest.ErrReader(io.ErrClosedPipe)),
 	} {
