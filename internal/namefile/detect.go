@@ -191,6 +191,9 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 
 func headedTable(in *input, o Options, r reading, at int) (rowSource, error) {
 	header := r.rows[at]
+	if at+1 < len(r.rows) && isRuler(r.rows[at+1].cells) {
+		return nil, fmt.Errorf("line %d is a ruler, as in a table that was drawn for the screen; save the table as CSV, such as with psql --csv", r.rows[at+1].line)
+	}
 	t := &table{splitter: splitter{in: in, delimiter: r.delimiter}, header: header.cells,
 		minCells: width(header.cells), maxCells: len(header.cells)}
 	var err error
@@ -201,6 +204,11 @@ func headedTable(in *input, o Options, r reading, at int) (rowSource, error) {
 		_, err = t.split()
 	}
 	return t, err
+}
+
+func isRuler(cells []string) bool {
+	text := strings.Join(cells, "")
+	return strings.Contains(text, "----") && strings.Trim(text, "-+: ") == ""
 }
 
 // numberedTable has no header.

@@ -148,6 +148,8 @@ var refused = []example{
 	{strings.Repeat("a,", maxColumns), pipe, "columns"},
 	{"// users\n{\"name\":\"a\"}\n{\"name\":\"b\"}\n", pipe, "line 1: not valid JSON"},
 	{"id username\n1 alice\n", pipe, "lined up with spaces"},
+	{" username \n----------\n alice\n(1 row)\n", Options{Column: "username"}, "line 2 is a ruler"},
+	{"| id | login |\n|---|---|\n| 1 | alice |\n", pipe, "line 2 is a ruler"},
 	{"alice\nbob\n", Options{Column: "login"}, `--column "login" matches no column`},
 	{"alice\nbob\n", Options{OwnerColumn: "id"}, "--column"},
 	{"login,handle\na,b\n", pipe, `both "login" and "handle" could hold the names; choose with --column`},
