@@ -182,8 +182,14 @@ func failOver(n *node) {
 // trimLog deletes at once what dibs would after a day.
 func trimLog(n *node) {
 	noticed, rebuilt := n.willLog("the log no longer holds this position"), n.willRebuild()
+	// On a loaded machine the signal can be late, and so can a poll that is on its way. Neither may let the node catch up.
 	n.signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(n.process.Process.Pid, nil, syscall.WUNTRACED, nil)
+	n.must(err)
+	n.link.cut()
+	known := n.head()
 	awaitWritesElsewhere(n)
+	n.await("the log to grow", func() bool { return n.head() > known })
 	n.must(pgtest.Exec(databaseURL(n.pg.Port), "DELETE FROM dibs_log WHERE seq < (SELECT head_seq FROM dibs_meta)"))
 	n.signal(syscall.SIGCONT)
 	noticed()
