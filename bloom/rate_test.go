@@ -25,6 +25,9 @@ type rateCase struct {
 }
 
 func TestEveryKindKeepsTheRate(t *testing.T) {
+	if testing.Short() && !*huge {
+		t.Skip("every kernel sets the same bits, so one run is enough")
+	}
 	var cases []rateCase
 	for _, rate := range []float64{0.1, 1e-2, 1e-3, 1e-4, 1e-7} {
 		for _, kind := range []Kind{KindBlocked, KindClassic, KindCounting} {
