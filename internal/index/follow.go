@@ -14,7 +14,7 @@ import (
 
 const (
 	// A node renews its lease for idleAfter after the last check, and then polls only every idlePoll.
-	idleAfter = 2 * time.Second
+	idleAfter = 250 * time.Millisecond
 	idlePoll  = time.Second
 	// retryPause keeps waiting checks from hammering a database that is down.
 	retryPause = 25 * time.Millisecond
