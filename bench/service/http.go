@@ -105,7 +105,7 @@ func (b *bench) suggestions() error {
 	for _, suggest := range []int{0, 10} {
 		labels = append(labels, fmt.Sprintf("%s, `suggest=%d`", c.name, suggest))
 		trials = append(trials, func(int) (sample, error) {
-			w.Path = fmt.Sprint(checkPath, "&suggest=", suggest)
+			w.Path = checkPath + fmt.Sprint("&suggest=", suggest)
 			return c.measure(w)
 		})
 	}
@@ -147,7 +147,7 @@ func (b *bench) claims() error {
 	})
 }
 
-// idle times a node without checks, and one that gets just enough of them to keep renewing its lease.
+// idle times a node without checks, and one that starts to renew its lease for each rare check.
 func (b *bench) idle() error {
 	const seconds = 10
 	printHeader("Share of one core, with the database's", "No checks", "One check a second")

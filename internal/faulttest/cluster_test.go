@@ -106,14 +106,12 @@ func (c *cluster) command(args ...string) *exec.Cmd {
 }
 
 // dibs runs a command on the database, as an operator would.
-func (c *cluster) dibs(input string, args ...string) string {
+func (c *cluster) dibs(input string, args ...string) {
 	cmd := c.command(append(args, "--db", databaseURL(c.pg.Port))...)
 	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil {
 		c.t.Fatalf("dibs %s: %v\n%s", args[0], err, out)
 	}
-	return string(out)
 }
 
 // number returns the one result of a query by the superuser, or 0 if it has none.
