@@ -23,8 +23,10 @@ const (
 // the moment at which the key is free: in the past for a free key, and never for a claimed one.
 type cache struct {
 	seed maphash.Seed
-	sets []cacheSet
 	size atomic.Int64
+	// sets may be read once size has been above zero. The first put makes them, by when the cache before this one is
+	// garbage: two at once would double the collector's goal.
+	sets []cacheSet
 
 	mu      sync.Mutex
 	applied int64 // the log is evicted up to here
@@ -54,7 +56,7 @@ func idOf[K string | []byte](key K) (id keyID) {
 }
 
 func newCache(applied int64) *cache {
-	return &cache{seed: maphash.MakeSeed(), sets: make([]cacheSet, cacheSets), applied: applied}
+	return &cache{seed: maphash.MakeSeed(), applied: applied}
 }
 
 // lock returns a key's set, locked, with the key's tag and its way, or -1.
@@ -71,6 +73,9 @@ func (c *cache) lock(id *keyID) (s *cacheSet, tag uint8, way int) {
 }
 
 func (c *cache) get(key string) (freeAt ledger.Time, ok bool) {
+	if c.size.Load() == 0 {
+		return 0, false
+	}
 	id := idOf(key)
 	s, _, way := c.lock(&id)
 	defer s.mu.Unlock()
@@ -88,6 +93,9 @@ func (c *cache) put(seq int64, rows []ledger.Row) {
 	defer c.mu.Unlock()
 	if seq < c.applied {
 		return
+	}
+	if c.sets == nil {
+		c.sets = make([]cacheSet, cacheSets)
 	}
 	for _, row := range rows {
 		id := idOf(row.Key)

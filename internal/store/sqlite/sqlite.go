@@ -56,8 +56,9 @@ func Open(ctx context.Context, path string, o Options) (s *Store, created bool, 
 	if err := s.checkJournal(); err != nil {
 		return nil, false, err
 	}
+	// The caches are small: all connections draw on their sum, and the allocator nearly doubles each page.
 	s.readers = newPool(s.dsn("busy_timeout(2000)", "query_only(1)", "cache_size(-2048)"), maxReaders)
-	s.writer = newPool(s.dsn("synchronous(FULL)", "fullfsync(1)", "secure_delete(FAST)", "cache_size(-16384)",
+	s.writer = newPool(s.dsn("synchronous(FULL)", "fullfsync(1)", "secure_delete(FAST)", "cache_size(-6144)",
 		"journal_size_limit(67108864)"), 1)
 	if created, err = s.prepare(ctx, o.Create); err != nil {
 		_ = s.Close()
