@@ -39,7 +39,7 @@ func stdoutOf(t *testing.T, dir string, command ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// The README's session and programs run in one folder, in order, and print what it says that they print.
+// The README's commands and programs run in one folder, in order, and print what it says that they print.
 func TestTheReadmeIsTrue(t *testing.T) {
 	for _, program := range []string{"sh", "curl"} {
 		if _, err := exec.LookPath(program); err != nil {
