@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 func newAttachCommand() *cobra.Command {
@@ -16,7 +17,7 @@ func newAttachCommand() *cobra.Command {
 		Long: `Follow a table that the application goes on writing as before, creating dibs's tables beside it if they are missing.
 It gives the table triggers, and returns once the backfill is done. Attaching again corrects any difference.`,
 		Example: `  dibs attach --db postgres://localhost/shop --table 'shop."Users"' --column username --id-column id`,
-		Args:    operands(cobra.NoArgs),
+		Args:    cli.Operands(cobra.NoArgs),
 	}
 	db := creationFlags(cmd)
 	var options dibs.AttachOptions
@@ -35,7 +36,7 @@ It gives the table triggers, and returns once the backfill is done. Attaching ag
 			return err
 		}
 		if options.DryRun {
-			return printResult(cmd, plan, inert(strings.TrimSuffix(plan.SQL, "\n")))
+			return cli.PrintResult(cmd, plan, cli.Inert(strings.TrimSuffix(plan.SQL, "\n")))
 		}
 		return db.create(cmd, func(r *dibs.Registry) error {
 			progress := newStageProgress(cmd)
@@ -46,11 +47,11 @@ It gives the table triggers, and returns once the backfill is done. Attaching ag
 				return err
 			}
 			text := fmt.Sprintf("attached %s: %d rows, %d added, %d removed, %d without a name",
-				inert(s.Table), s.Rows, s.Added, s.Removed, s.Skipped)
+				cli.Inert(s.Table), s.Rows, s.Added, s.Removed, s.Skipped)
 			if s.Collisions > 0 {
 				text += fmt.Sprintf("; keys with several owners, which dibs verify lists: %d", s.Collisions)
 			}
-			return printResult(cmd, s, text)
+			return cli.PrintResult(cmd, s, text)
 		})
 	}
 	return cmd
@@ -61,7 +62,7 @@ func newDetachCommand() *cobra.Command {
 		Use:   "detach",
 		Short: "Stop following the attached table",
 		Long:  "Remove the triggers and all else that attach made. The table's names stay taken, as ordinary claims.",
-		Args:  operands(cobra.NoArgs),
+		Args:  cli.Operands(cobra.NoArgs),
 	}
 	db := databaseFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -74,12 +75,12 @@ func newDetachCommand() *cobra.Command {
 			}
 			text := "no table was attached"
 			if s.Table != "" {
-				text = "detached " + inert(s.Table)
+				text = "detached " + cli.Inert(s.Table)
 			}
 			if s.Table != "" || s.Kept > 0 {
 				text += fmt.Sprintf("; names kept as claims: %d", s.Kept)
 			}
-			return printResult(cmd, s, text)
+			return cli.PrintResult(cmd, s, text)
 		})
 	}
 	return cmd
@@ -87,5 +88,5 @@ func newDetachCommand() *cobra.Command {
 
 // newStageProgress returns import's bars, for work that reads no file.
 func newStageProgress(cmd *cobra.Command) *importProgress {
-	return &importProgress{reading: new(progressReader), stderr: cmd.ErrOrStderr()}
+	return &importProgress{reading: new(cli.ProgressReader), stderr: cmd.ErrOrStderr()}
 }

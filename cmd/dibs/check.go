@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
@@ -24,7 +25,7 @@ func newCheckCommand() *cobra.Command {
 		Long: `Print one line a name: the name, "available" or the reason why not, a message and any suggestions, with tabs between.
 The name - reads one name a line from standard input. The exit status is 1 if any name is not available.`,
 		Example: "  dibs check alice bob --suggest 3\n  dibs check - --json < names.txt",
-		Args:    operands(cobra.MinimumNArgs(1)),
+		Args:    cli.Operands(cobra.MinimumNArgs(1)),
 	}
 	db := databaseFlags(cmd)
 	var request dibs.CheckRequest
@@ -37,8 +38,8 @@ The name - reads one name a line from standard input. The exit status is 1 if an
 		}
 		return db.use(cmd, func(r *dibs.Registry) (err error) {
 			c := checker{registry: r, request: request, out: cmd.OutOrStdout(), format: appendVerdict}
-			if wantsJSON(cmd) {
-				c.out, c.format = jsonOutput(cmd), httpapi.AppendCheck
+			if cli.WantsJSON(cmd) {
+				c.out, c.format = cli.LineOutput(cmd), httpapi.AppendCheck
 			}
 			if args[0] == "-" {
 				err = c.checkInput(cmd)
@@ -46,7 +47,7 @@ The name - reads one name a line from standard input. The exit status is 1 if an
 				err = c.check(cmd.Context(), args)
 			}
 			if err == nil && c.sawUnavailable {
-				return errNo
+				return cli.ErrNo
 			}
 			return err
 		})
@@ -64,14 +65,14 @@ type checker struct {
 
 // checkInput answers each line as soon as it has arrived. An empty line holds no name.
 func (c *checker) checkInput(cmd *cobra.Command) error {
-	lines, err := openKeys(cmd, "-")
+	lines, err := cli.OpenInput(cmd, "-")
 	if err != nil {
 		return err
 	}
-	if isTerminal(cmd.OutOrStdout()) {
-		lines.stderr = io.Discard // the results show the progress
+	if cli.IsTerminal(cmd.OutOrStdout()) {
+		lines.Progress = io.Discard // the results show the progress
 	}
-	return lines.each(cmd.Context(), "checking", func(lines [][]byte) error {
+	return lines.EachBatch(cmd.Context(), "checking", func(lines [][]byte) error {
 		names := make([]string, 0, len(lines))
 		for _, line := range lines {
 			if len(line) > 0 {
@@ -117,13 +118,13 @@ func (c *checker) results(ctx context.Context, names []string) (results []dibs.R
 }
 
 func appendVerdict(b []byte, r *dibs.Result) []byte {
-	b = append(b, printable(r.Input)...)
+	b = append(b, cli.Printable(r.Input)...)
 	if r.Available {
 		return append(b, "\tavailable"...)
 	}
-	b = fmt.Appendf(b, "\t%s\t%s", r.Reason, inert(r.Message))
+	b = fmt.Appendf(b, "\t%s\t%s", r.Reason, cli.Inert(r.Message))
 	if len(r.Suggestions) > 0 {
-		b = fmt.Appendf(b, "\t%s", inert(strings.Join(r.Suggestions, " ")))
+		b = fmt.Appendf(b, "\t%s", cli.Inert(strings.Join(r.Suggestions, " ")))
 	}
 	return b
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 // A database is the flags that say which database a command uses.
@@ -65,7 +66,7 @@ func (d *database) create(cmd *cobra.Command, work func(*dibs.Registry) error) e
 	config.MustExist = false
 	return withRegistry(cmd, config, func(r *dibs.Registry) error {
 		if r.Created() {
-			fmt.Fprintln(cmd.ErrOrStderr(), "created a new database:", printable(r.String()))
+			fmt.Fprintln(cmd.ErrOrStderr(), "created a new database:", cli.Printable(r.String()))
 		}
 		return work(r)
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 // An importer is one run of dibs import.
@@ -32,7 +33,7 @@ func newImportCommand() *cobra.Command {
 		Long: `Add existing names from a list, CSV, TSV, JSON Lines or an export, creating the database if it is missing.
 Names that break today's rules are kept, and collisions are not an error. Importing twice changes nothing.`,
 		Example: "  dibs import users.csv --column login --owner-column id --report report.csv\n  dibs import names.txt.gz --dry-run",
-		Args:    operands(cobra.ExactArgs(1)),
+		Args:    cli.Operands(cobra.ExactArgs(1)),
 	}
 	im := &importer{cmd: cmd, db: creationFlags(cmd)}
 	f := cmd.Flags()
@@ -47,16 +48,16 @@ Names that break today's rules are kept, and collisions are not an error. Import
 }
 
 func (im *importer) run(path string) (err error) {
-	file, err := openKeys(im.cmd, path)
+	file, err := cli.OpenInput(im.cmd, path)
 	if err != nil {
 		return err
 	}
-	defer file.close()
+	defer file.Close()
 	if path != "-" {
 		im.options.FileName = path
 	}
 	if im.reportPath != "" {
-		if im.wouldOverwrite(file.in) {
+		if im.wouldOverwrite(file.Reader) {
 			return fmt.Errorf("--report %s would overwrite the input or the database", im.reportPath)
 		}
 		report, openErr := os.OpenFile(im.reportPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -68,9 +69,9 @@ func (im *importer) run(path string) (err error) {
 	}
 
 	stderr := im.cmd.ErrOrStderr()
-	progress := &importProgress{reading: newProgressReader(stderr, "reading", file.in), stderr: stderr}
-	if regular, _ := file.seekable(); regular == nil {
-		progress.reading.in = interruptible(im.cmd.Context(), file.in)
+	progress := &importProgress{reading: cli.NewProgressReader(stderr, "reading", file.Reader), stderr: stderr}
+	if regular, _ := file.Seekable(); regular == nil {
+		progress.reading.In = interruptible(im.cmd.Context(), file.Reader)
 	}
 	im.options.Progress = progress.show
 	summary, err := im.load(progress.reading)
@@ -83,7 +84,7 @@ func (im *importer) run(path string) (err error) {
 	if summary.Displaced > 0 {
 		text += fmt.Sprintf("; holds and cooldowns displaced: %d", summary.Displaced)
 	}
-	return printResult(im.cmd, summary, text+dryRunNote(im.options.DryRun))
+	return cli.PrintResult(im.cmd, summary, text+dryRunNote(im.options.DryRun))
 }
 
 // interruptible returns a reader of in that gives up when ctx ends, even if in is a silent pipe.
@@ -171,7 +172,7 @@ func (cutShort) Read([]byte) (int, error) { return 0, errCutShort }
 
 // importProgress draws a bar for the reading, then one for each stage of the storing.
 type importProgress struct {
-	reading *progressReader
+	reading *cli.ProgressReader
 	stderr  io.Writer
 	stage   string
 	due     time.Time
@@ -181,9 +182,9 @@ type importProgress struct {
 func (p *importProgress) show(stage string, done, total int64) {
 	if stage != p.stage {
 		p.finish()
-		p.stage, p.due = stage, time.Now().Add(progressDelay)
+		p.stage, p.due = stage, time.Now().Add(cli.ProgressDelay)
 	}
-	if p.bar == nil && time.Now().After(p.due) && isTerminal(p.stderr) {
+	if p.bar == nil && time.Now().After(p.due) && cli.IsTerminal(p.stderr) {
 		p.bar = progressbar.NewOptions64(cmp.Or(total, -1), // which counts without an end
 			progressbar.OptionSetSpinnerChangeInterval(0),
 			progressbar.OptionSetWriter(p.stderr), progressbar.OptionSetDescription(stage), progressbar.OptionSetWidth(20),

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
@@ -15,7 +16,7 @@ func newLookupCommand() *cobra.Command {
 		Use:   "lookup NAME",
 		Short: "Show who has a name",
 		Long:  "Show who has a name, and whether it is held, claimed or cooling. The exit status is 1 if nobody has it.",
-		Args:  operands(cobra.ExactArgs(1)),
+		Args:  cli.Operands(cobra.ExactArgs(1)),
 	}
 	db := databaseFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -24,14 +25,14 @@ func newLookupCommand() *cobra.Command {
 			if err != nil {
 				return refused(cmd, err)
 			}
-			return printResult(cmd, httpapi.Found(record), describeRecord(record))
+			return cli.PrintResult(cmd, httpapi.Found(record), describeRecord(record))
 		})
 	}
 	return cmd
 }
 
 func describeRecord(r dibs.Record) string {
-	name, owner := printable(r.Name), printable(r.Owner)
+	name, owner := cli.Printable(r.Name), cli.Printable(r.Owner)
 	switch {
 	case r.State == dibs.Held:
 		return fmt.Sprintf("%s is held for %s until %s", name, owner, timestamp(r.Until))
@@ -49,7 +50,7 @@ func describeRecord(r dibs.Record) string {
 
 func describeMember(m dibs.Member) string {
 	if m.Owner == "" {
-		return printable(m.Name) + " is claimed, and was imported without an owner"
+		return cli.Printable(m.Name) + " is claimed, and was imported without an owner"
 	}
-	return printable(m.Name) + " is claimed by " + printable(m.Owner)
+	return cli.Printable(m.Name) + " is claimed by " + cli.Printable(m.Owner)
 }

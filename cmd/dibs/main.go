@@ -3,18 +3,16 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// errNo ends a command with exit status 1 and no message: the answer is a plain no.
-var errNo = errors.New("no")
+	"github.com/dibs/dibs/internal/bloomcmd"
+	"github.com/dibs/dibs/internal/cli"
+)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -24,21 +22,7 @@ func main() {
 
 // run executes one command line and returns its exit status: 0 for yes or done, 1 for no, 2 for an error.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-
-	switch err := root.ExecuteContext(ctx); {
-	case err == nil:
-		return 0
-	case errors.Is(err, errNo):
-		return 1
-	default:
-		fmt.Fprintln(stderr, "dibs:", inert(err.Error()))
-		return 2
-	}
+	return cli.Run(ctx, newRootCommand(), args, stdin, stdout, stderr)
 }
 
 func newRootCommand() *cobra.Command {
@@ -47,8 +31,6 @@ func newRootCommand() *cobra.Command {
 		Short:             "Check and claim usernames",
 		Version:           version(),
 		PersistentPreRunE: readVariables,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
 	}
 	root.PersistentFlags().Bool("json", false, "print results as JSON Lines")
 	settings(root.PersistentFlags(), "json")
@@ -68,7 +50,7 @@ func newRootCommand() *cobra.Command {
 		newVerifyCommand(),
 		newRulesCommand(),
 		newStatsCommand(),
-		newBloomCommand(),
+		bloomcmd.New(),
 		newVersionCommand(),
 	)
 	return root

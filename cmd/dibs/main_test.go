@@ -13,6 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/dibs/dibs/internal/cli/clitest"
 )
 
 // TestMain puts this binary on the PATH as dibs, for the scripts and for the tests that need real processes.
@@ -35,16 +37,7 @@ func TestScripts(t *testing.T) {
 type serverKey struct{}
 
 var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
-	// exits STATUS COMMAND... is exec, with the exact exit status.
-	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-		got := 0
-		if err := ts.Exec(args[1], args[2:]...); err != nil {
-			got = exitStatus(err)
-		}
-		if strconv.Itoa(got) != args[0] {
-			ts.Fatalf("exit status %d, want %s", got, args[0])
-		}
-	},
+	"exits": clitest.Exits,
 
 	// serve [VARIABLE=VALUE]... ARG... starts dibs serve on a free port. Its log is the file serve.log.
 	"serve": func(ts *testscript.TestScript, _ bool, args []string) {

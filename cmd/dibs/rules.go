@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/names"
 )
 
@@ -28,7 +29,7 @@ func newRulesShowCommand() *cobra.Command {
 		Use:   "show [RULES]",
 		Short: "Print the database's rules as TOML",
 		Long:  "Print the database's rules as TOML. Given RULES (default, gmail, unicode or a file), print those, and use no database.",
-		Args:  operands(cobra.MaximumNArgs(1)),
+		Args:  cli.Operands(cobra.MaximumNArgs(1)),
 	}
 	db := databaseFlags(cmd)
 	show := func(rules *names.Rules, err error) error {
@@ -39,7 +40,7 @@ func newRulesShowCommand() *cobra.Command {
 		if err := toml.Unmarshal(rules.TOML(), &object); err != nil {
 			return err
 		}
-		return printResult(cmd, object, inert(strings.TrimSuffix(string(rules.TOML()), "\n")))
+		return cli.PrintResult(cmd, object, cli.Inert(strings.TrimSuffix(string(rules.TOML()), "\n")))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -57,14 +58,14 @@ func newRulesApplyCommand() *cobra.Command {
 		Long: `Change the rules to RULES (default, gmail, unicode or a TOML file), and re-key the stored names, while servers run.
 No owner loses a name. It prints one line for each key that needs a look, then a summary.`,
 		Example: "  dibs rules apply gmail --dry-run",
-		Args:    operands(cobra.ExactArgs(1)),
+		Args:    cli.Operands(cobra.ExactArgs(1)),
 	}
 	db := locationFlag(cmd)
 	var options dibs.ApplyOptions
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "list the names that would collide, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var printErr error
-		options.Report = func(f dibs.RuleFinding) { printErr = cmp.Or(printErr, printResult(cmd, f, describeFinding(f))) }
+		options.Report = func(f dibs.RuleFinding) { printErr = cmp.Or(printErr, cli.PrintResult(cmd, f, describeFinding(f))) }
 		return db.use(cmd, func(r *dibs.Registry) error {
 			s, err := r.ApplyRules(cmd.Context(), args[0], options)
 			if err != nil {
@@ -72,16 +73,16 @@ No owner loses a name. It prints one line for each key that needs a look, then a
 			}
 			text := fmt.Sprintf("%d names: %d re-keyed, %d collisions, %d holds or cooldowns displaced, %d left unprotected",
 				s.Names, s.Rekeyed, s.Collisions, s.Displaced, s.Unprotected)
-			return cmp.Or(printErr, printResult(cmd, s, text+dryRunNote(options.DryRun)))
+			return cmp.Or(printErr, cli.PrintResult(cmd, s, text+dryRunNote(options.DryRun)))
 		})
 	}
 	return cmd
 }
 
 func describeFinding(f dibs.RuleFinding) string {
-	fields := []string{f.Kind, printable(f.Key)}
+	fields := []string{f.Kind, cli.Printable(f.Key)}
 	for _, m := range f.Members {
-		fields = append(fields, fmt.Sprintf("%s (owner %s)", printable(m.Name), printable(m.Owner)))
+		fields = append(fields, fmt.Sprintf("%s (owner %s)", cli.Printable(m.Name), cli.Printable(m.Owner)))
 	}
 	return strings.Join(fields, "\t")
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
@@ -37,7 +38,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Serve the HTTP API, the sign-up page and the lesson, creating the database if it is missing.
 Writes need the token. Given none, dibs makes one, keeps it in the state folder and logs where.`,
 		Example: "  dibs serve --demo\n  dibs serve --db postgres://localhost/app --token-file /etc/dibs/token",
-		Args:    operands(cobra.NoArgs),
+		Args:    cli.Operands(cobra.NoArgs),
 	}
 	s := &service{db: creationFlags(cmd)}
 	f := cmd.Flags()
@@ -73,7 +74,7 @@ Writes need the token. Given none, dibs makes one, keeps it in the state folder 
 func (s *service) configure(cmd *cobra.Command) (err error) {
 	options := &slog.HandlerOptions{Level: s.logLevel}
 	s.api.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
-	if wantsJSON(cmd) {
+	if cli.WantsJSON(cmd) {
 		s.api.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
 	if s.api.Demo && (cmd.Flags().Changed("db") || os.Getenv("DIBS_DB") != "") {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 func newStatsCommand() *cobra.Command {
@@ -13,7 +14,7 @@ func newStatsCommand() *cobra.Command {
 		Use:   "stats",
 		Short: "Count the names in the database",
 		Long:  "Count the names in the database. The figures of a running server's filter and cache are at its /v1/stats.",
-		Args:  operands(cobra.NoArgs),
+		Args:  cli.Operands(cobra.NoArgs),
 	}
 	db := databaseFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -22,8 +23,8 @@ func newStatsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printResult(cmd, map[string]any{"database": r.String(), "names": stats.Names},
-				fmt.Sprintf("database  %s\nnames     %d", printable(r.String()), stats.Names))
+			return cli.PrintResult(cmd, map[string]any{"database": r.String(), "names": stats.Names},
+				fmt.Sprintf("database  %s\nnames     %d", cli.Printable(r.String()), stats.Names))
 		})
 	}
 	return cmd

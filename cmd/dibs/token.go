@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/internal/atomicfile"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
@@ -85,7 +86,7 @@ func (s *service) readTokenFile() (changed bool, err error) {
 		return false, fmt.Errorf("token file: %w", err)
 	}
 	defer f.Close()
-	text, err := io.ReadAll(withoutBOM(io.LimitReader(f, maxTokenFileBytes)))
+	text, err := io.ReadAll(cli.WithoutBOM(io.LimitReader(f, maxTokenFileBytes)))
 	if err != nil {
 		return false, fmt.Errorf("token file: %w", err)
 	}
@@ -130,7 +131,7 @@ func (s *service) followTokenFile(ctx context.Context, reload <-chan os.Signal) 
 // and is left to end the process.
 func hangups(cmd *cobra.Command) <-chan os.Signal {
 	c := make(chan os.Signal, 1)
-	if !isTerminal(cmd.ErrOrStderr()) {
+	if !cli.IsTerminal(cmd.ErrOrStderr()) {
 		signal.Notify(c, syscall.SIGHUP)
 	}
 	return c

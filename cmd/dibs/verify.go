@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 func newVerifyCommand() *cobra.Command {
@@ -16,7 +17,7 @@ func newVerifyCommand() *cobra.Command {
 		Short: "Compare the snapshot, the names and the attached table",
 		Long: `Compare the filter's snapshot, the stored names and the attached table, while servers and the application run.
 It prints one line for each difference or collision, then a summary, and exits with 1 if there was a difference.`,
-		Args: operands(cobra.NoArgs),
+		Args: cli.Operands(cobra.NoArgs),
 	}
 	db := databaseFlags(cmd)
 	var options dibs.VerifyOptions
@@ -31,7 +32,7 @@ It prints one line for each difference or collision, then a summary, and exits w
 			if f.Key == "" {
 				text = f.Kind
 			}
-			printErr = cmp.Or(printErr, printResult(cmd, f, text+"\t"+inert(f.Detail)))
+			printErr = cmp.Or(printErr, cli.PrintResult(cmd, f, text+"\t"+cli.Inert(f.Detail)))
 		}
 		config := db.config(cmd)
 		config.StateDir = cmp.Or(stateDir, defaultStateDir(db.location))
@@ -40,10 +41,10 @@ It prints one line for each difference or collision, then a summary, and exits w
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(printErr, printResult(cmd, s, describeVerified(s))); err != nil || s.Differences == 0 {
+			if err := cmp.Or(printErr, cli.PrintResult(cmd, s, describeVerified(s))); err != nil || s.Differences == 0 {
 				return err
 			}
-			return errNo
+			return cli.ErrNo
 		})
 	}
 	return cmd
@@ -52,7 +53,7 @@ It prints one line for each difference or collision, then a summary, and exits w
 func describeVerified(s dibs.VerifySummary) string {
 	parts := []string{fmt.Sprintf("differences: %d", s.Differences), fmt.Sprintf("names: %d", s.Names), "snapshot: " + s.Snapshot}
 	if s.Table != "" {
-		parts = append(parts, fmt.Sprintf("rows of %s: %d", inert(s.Table), s.Rows), fmt.Sprintf("collisions: %d", s.Collisions))
+		parts = append(parts, fmt.Sprintf("rows of %s: %d", cli.Inert(s.Table), s.Rows), fmt.Sprintf("collisions: %d", s.Collisions))
 	}
 	if s.Recounted != 0 {
 		parts = append(parts, fmt.Sprintf("the count was corrected by %+d", s.Recounted))

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dibs/dibs/internal/cli"
 )
 
 // release is set by the linker in a release build. Other builds report the version that Go gave the module.
@@ -24,10 +26,10 @@ func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  operands(cobra.NoArgs),
+		Args:  cli.Operands(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return printResult(cmd, map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
+			return cli.PrintResult(cmd, map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
 				fmt.Sprintf("dibs %s (%s, %s)", version(), runtime.Version(), platform))
 		},
 	}

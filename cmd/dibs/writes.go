@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/cli"
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
@@ -20,7 +21,7 @@ type writeFunc func(ctx context.Context, r *dibs.Registry, args []string) (objec
 func writeCommand(cmd *cobra.Command, n int, owner *string, write writeFunc) *cobra.Command {
 	db := databaseFlags(cmd)
 	cmd.Flags().StringVar(owner, "owner", "", "the user's `ID` in your application")
-	cmd.Args = operands(cobra.ExactArgs(n))
+	cmd.Args = cli.Operands(cobra.ExactArgs(n))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return db.use(cmd, func(r *dibs.Registry) error {
 			object, text, err := write(cmd.Context(), r, args)
@@ -32,7 +33,7 @@ func writeCommand(cmd *cobra.Command, n int, owner *string, write writeFunc) *co
 			case err != nil:
 				return refused(cmd, err)
 			}
-			return printResult(cmd, object, text)
+			return cli.PrintResult(cmd, object, text)
 		})
 	}
 	return cmd
@@ -81,11 +82,11 @@ func newHoldCommand() *cobra.Command {
 func describeOwned(o dibs.Outcome) string {
 	switch {
 	case o.State == dibs.Held:
-		return fmt.Sprintf("%s is held for %s until %s", printable(o.Name), printable(o.Owner), timestamp(o.Until))
+		return fmt.Sprintf("%s is held for %s until %s", cli.Printable(o.Name), cli.Printable(o.Owner), timestamp(o.Until))
 	case o.Changed:
-		return fmt.Sprintf("%s is claimed by %s", printable(o.Name), printable(o.Owner))
+		return fmt.Sprintf("%s is claimed by %s", cli.Printable(o.Name), cli.Printable(o.Owner))
 	}
-	return fmt.Sprintf("%s was already claimed by %s", printable(o.Name), printable(o.Owner))
+	return fmt.Sprintf("%s was already claimed by %s", cli.Printable(o.Name), cli.Printable(o.Owner))
 }
 
 func newReleaseCommand() *cobra.Command {
@@ -107,7 +108,7 @@ The exit status is 1 if the name is nobody's, or somebody else's.`,
 		case dibs.Claimed:
 			after = "still taken, by another owner of the same key"
 		}
-		return httpapi.Vacated(o), fmt.Sprintf("%s is released, and %s", printable(o.Name), after), err
+		return httpapi.Vacated(o), fmt.Sprintf("%s is released, and %s", cli.Printable(o.Name), after), err
 	})
 }
 
@@ -122,7 +123,7 @@ func newRenameCommand() *cobra.Command {
 	return writeCommand(cmd, 2, &request.Owner, func(ctx context.Context, r *dibs.Registry, args []string) (any, string, error) {
 		request.From, request.To = args[0], args[1]
 		o, err := r.Rename(ctx, request)
-		return httpapi.Vacated(o), fmt.Sprintf("%s is renamed to %s", printable(request.From), printable(o.Name)), err
+		return httpapi.Vacated(o), fmt.Sprintf("%s is renamed to %s", cli.Printable(request.From), cli.Printable(o.Name)), err
 	})
 }
 
@@ -135,6 +136,6 @@ func newForgetCommand() *cobra.Command {
 	var owner string
 	return writeCommand(cmd, 0, &owner, func(ctx context.Context, r *dibs.Registry, _ []string) (any, string, error) {
 		n, err := r.Forget(ctx, owner)
-		return httpapi.Forgotten{Released: n}, fmt.Sprintf("%s is forgotten; names released: %d", printable(owner), n), err
+		return httpapi.Forgotten{Released: n}, fmt.Sprintf("%s is forgotten; names released: %d", cli.Printable(owner), n), err
 	})
 }

@@ -1,4 +1,5 @@
-package main
+// Package bloomcmd is "dibs bloom": the commands on filter files.
+package bloomcmd
 
 import (
 	"errors"
@@ -9,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func newBloomCommand() *cobra.Command {
+// New returns the command "bloom". Its parent defines --json.
+func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bloom",
 		Short: "Size, build and query Bloom filter files",
@@ -20,18 +22,18 @@ bytes without its LF or CRLF: spaces and case count, and an empty line is a key.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newBloomSizeCommand(), newBloomBuildCommand(), newBloomQueryCommand(),
-		newBloomAddCommand(), newBloomRemoveCommand(), newBloomMergeCommand(), newBloomInfoCommand())
+	cmd.AddCommand(newSizeCommand(), newBuildCommand(), newQueryCommand(),
+		newAddCommand(), newRemoveCommand(), newMergeCommand(), newInfoCommand())
 	return cmd
 }
 
-// A bloomCount is a flag that takes 1000000, 1_000_000 or 1e6.
-type bloomCount uint64
+// A countFlag is a flag that takes 1000000, 1_000_000 or 1e6.
+type countFlag uint64
 
-func (c *bloomCount) String() string { return strconv.FormatUint(uint64(*c), 10) }
-func (c *bloomCount) Type() string   { return "count" }
+func (c *countFlag) String() string { return strconv.FormatUint(uint64(*c), 10) }
+func (c *countFlag) Type() string   { return "count" }
 
-func (c *bloomCount) Set(text string) error {
+func (c *countFlag) Set(text string) error {
 	text = strings.ReplaceAll(text, "_", "")
 	n, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
@@ -42,19 +44,19 @@ func (c *bloomCount) Set(text string) error {
 		}
 		n = uint64(f)
 	}
-	*c = bloomCount(n)
+	*c = countFlag(n)
 	return nil
 }
 
-// A bloomRate is a flag that takes 0.01 or 1%.
-type bloomRate float64
+// A rateFlag is a flag that takes 0.01 or 1%.
+type rateFlag float64
 
-const bloomDefaultRate = 0.01
+const defaultRate = 0.01
 
-func (r *bloomRate) String() string { return strconv.FormatFloat(float64(*r), 'g', -1, 64) }
-func (r *bloomRate) Type() string   { return "rate" }
+func (r *rateFlag) String() string { return strconv.FormatFloat(float64(*r), 'g', -1, 64) }
+func (r *rateFlag) Type() string   { return "rate" }
 
-func (r *bloomRate) Set(text string) error {
+func (r *rateFlag) Set(text string) error {
 	if number, ok := strings.CutSuffix(text, "%"); ok {
 		text = number + "e-2"
 	}
@@ -62,6 +64,6 @@ func (r *bloomRate) Set(text string) error {
 	if err != nil || !(f > 0 && f < 1) {
 		return errors.New("want a rate above 0 and below 1, such as 0.01 or 1%")
 	}
-	*r = bloomRate(f)
+	*r = rateFlag(f)
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"errors"
@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-// bloomBuild is the settings of one build.
-type bloomBuild struct {
-	capacity, cells      bloomCount
-	rate                 bloomRate
+// builder is the settings of one build.
+type builder struct {
+	capacity, cells      countFlag
+	rate                 rateFlag
 	probes               int
 	seed                 uint64
 	kind, scheme, output string
@@ -24,8 +25,8 @@ type bloomBuild struct {
 	opts  []bloom.Option
 }
 
-func newBloomBuildCommand() *cobra.Command {
-	b := bloomBuild{rate: bloomDefaultRate}
+func newBuildCommand() *cobra.Command {
+	b := builder{rate: defaultRate}
 	cmd := &cobra.Command{
 		Use:   "build -o OUT FILE|-",
 		Short: "Make a filter of the lines of a file",
@@ -37,7 +38,7 @@ a temporary file meanwhile. Filters that are to be merged need the same -n and -
 		Example: `  dibs bloom build -o words.bloom words.txt
   zcat ids.gz | dibs bloom build -n 2e8 -p 0.001 -o ids.bloom -
   dibs bloom build --format guava -o words.guava words.txt`,
-		Args: operands(cobra.ExactArgs(1)),
+		Args: cli.Operands(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b.given = cmd.Flags().Changed
 			if err := b.settle(); err != nil {
@@ -46,11 +47,11 @@ a temporary file meanwhile. Filters that are to be merged need the same -n and -
 			if info, err := os.Stat(b.output); err == nil && info.Mode().IsRegular() && isFileAt(info, args[0]) {
 				return fmt.Errorf("-o %s would overwrite the keys", b.output)
 			}
-			keys, err := openKeys(cmd, args[0])
+			keys, err := cli.OpenInput(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			defer keys.close()
+			defer keys.Close()
 			return b.format.save(cmd, b.output, func() (filterSet, error) { return b.run(cmd, keys) })
 		},
 	}
@@ -68,7 +69,7 @@ a temporary file meanwhile. Filters that are to be merged need the same -n and -
 }
 
 // settle fills in what the flags imply, and refuses those that conflict before any input is read.
-func (b *bloomBuild) settle() error {
+func (b *builder) settle() error {
 	foreign, sized := b.format != filterFormatDibs, b.given("cells")
 	if foreign && b.scheme == "" {
 		b.scheme = string(b.format)
@@ -113,7 +114,7 @@ func (b *bloomBuild) settle() error {
 	return b.format.write(io.Discard, set)
 }
 
-func (b *bloomBuild) create(capacity uint64) (filterSet, error) {
+func (b *builder) create(capacity uint64) (filterSet, error) {
 	rate, sized := float64(b.rate), b.given("cells")
 	switch b.kind {
 	case "blocked", "filter":
@@ -136,10 +137,10 @@ func (b *bloomBuild) create(capacity uint64) (filterSet, error) {
 	return nil, fmt.Errorf("no kind %q: there are blocked, concurrent, scalable, classic and counting", b.kind)
 }
 
-func (b *bloomBuild) run(cmd *cobra.Command, keys *keyFile) (filterSet, error) {
+func (b *builder) run(cmd *cobra.Command, keys *cli.Input) (filterSet, error) {
 	capacity := uint64(b.capacity)
 	if !b.given("capacity") && !b.given("cells") {
-		lines, err := keys.count(cmd.Context())
+		lines, err := keys.Count(cmd.Context())
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"bufio"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/dibs/dibs/bloom"
 	"github.com/dibs/dibs/internal/atomicfile"
+	"github.com/dibs/dibs/internal/cli"
 )
 
 // A filterSet is a filter of any kind, as the commands use it.
@@ -82,22 +83,22 @@ func (f *filterFormat) write(w io.Writer, set filterSet) (err error) {
 
 // load reads the filter at path, or on standard input for "-".
 func (f *filterFormat) load(cmd *cobra.Command, path string) (filterSet, error) {
-	file, err := openKeys(cmd, path)
+	file, err := cli.OpenInput(cmd, path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.close()
-	progress := newProgressReader(cmd.ErrOrStderr(), "loading", file.in)
+	defer file.Close()
+	progress := cli.NewProgressReader(cmd.ErrOrStderr(), "loading", file.Reader)
 	defer progress.Finish()
 
 	r := bufio.NewReader(progress)
 	set, err := f.read(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.name, err)
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
 	// Other libraries' formats have no checksum, so this is the best sign of a wrong one.
 	if _, err := r.Peek(1); err == nil {
-		return nil, fmt.Errorf("%s: more data follows the filter; is it in the %s format?", file.name, *f)
+		return nil, fmt.Errorf("%s: more data follows the filter; is it in the %s format?", file.Name, *f)
 	}
 	return set, nil
 }
@@ -107,7 +108,7 @@ func (f *filterFormat) load(cmd *cobra.Command, path string) (filterSet, error) 
 func (f *filterFormat) save(cmd *cobra.Command, path string, produce func() (filterSet, error)) error {
 	var set filterSet
 	fill := func(w io.Writer) (err error) {
-		if isTerminal(w) {
+		if cli.IsTerminal(w) {
 			return errors.New("a filter is binary; write it to a file or a pipe")
 		}
 		if set, err = produce(); err != nil {
@@ -121,19 +122,19 @@ func (f *filterFormat) save(cmd *cobra.Command, path string, produce func() (fil
 	if path == "-" {
 		return fill(cmd.OutOrStdout())
 	}
-	if err := replaceFilterFile(cmd, path, fill); err != nil || !wantsJSON(cmd) {
+	if err := replaceFilterFile(cmd, path, fill); err != nil || !cli.WantsJSON(cmd) {
 		return err
 	}
 	return describeFilter(path, set).print(cmd)
 }
 
 // change saves the filter at args[0] after apply has given it the keys at args[1].
-func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filterSet, *keyFile) error) error {
+func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filterSet, *cli.Input) error) error {
 	keys, err := openKeysFor(cmd, args[0], args[1])
 	if err != nil {
 		return err
 	}
-	defer keys.close()
+	defer keys.Close()
 	return f.save(cmd, args[0], func() (filterSet, error) {
 		set, err := f.load(cmd, args[0])
 		if err != nil {
@@ -144,11 +145,11 @@ func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filt
 }
 
 // openKeysFor opens the keys for the filter that is to be read from filterPath.
-func openKeysFor(cmd *cobra.Command, filterPath, keyPath string) (*keyFile, error) {
+func openKeysFor(cmd *cobra.Command, filterPath, keyPath string) (*cli.Input, error) {
 	if filterPath == "-" && keyPath == "-" {
 		return nil, errors.New("the filter and the keys cannot both come from standard input")
 	}
-	return openKeys(cmd, keyPath)
+	return cli.OpenInput(cmd, keyPath)
 }
 
 func isFileAt(info fs.FileInfo, path string) bool {

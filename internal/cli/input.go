@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -17,32 +17,34 @@ import (
 const (
 	// keyBlockSize keeps a block and its slice of keys within a core's own cache.
 	keyBlockSize = 128 << 10
-	maxKeyLine   = 16 << 20
+	// MaxLine is the length of the longest line that an Input reads.
+	MaxLine = 16 << 20
 )
 
-// A keyFile is a text of one key a line. A key is the line's bytes without its LF or CRLF, so an empty line is the
+// An Input is a text of one key a line. A key is the line's bytes without its LF or CRLF, so an empty line is the
 // empty key. A byte-order mark is dropped, and text that it marks as UTF-16 is read as UTF-8.
-type keyFile struct {
-	name   string
-	in     io.Reader
-	stderr io.Writer // for the progress bar
+type Input struct {
+	Name     string // for messages
+	Reader   io.Reader
+	Progress io.Writer // where the bar is drawn
 
 	opened, spool *os.File // nil unless there is one to close
 }
 
-// openKeys opens the file at path, or standard input for "-".
-func openKeys(cmd *cobra.Command, path string) (*keyFile, error) {
+// OpenInput opens the file at path, or standard input for "-".
+func OpenInput(cmd *cobra.Command, path string) (*Input, error) {
 	if path == "-" {
-		return &keyFile{name: "standard input", in: cmd.InOrStdin(), stderr: cmd.ErrOrStderr()}, nil
+		return &Input{Name: "standard input", Reader: cmd.InOrStdin(), Progress: cmd.ErrOrStderr()}, nil
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return &keyFile{name: path, in: f, stderr: cmd.ErrOrStderr(), opened: f}, nil
+	return &Input{Name: path, Reader: f, Progress: cmd.ErrOrStderr(), opened: f}, nil
 }
 
-func (f *keyFile) close() {
+// Close closes the file, unless it is standard input.
+func (f *Input) Close() {
 	if f.opened != nil {
 		f.opened.Close()
 	}
@@ -72,22 +74,22 @@ func (b *keyBlock) split() {
 	b.keys = keys
 }
 
-// each passes the keys to use in batches, as soon as they arrive. A batch is valid only during its call.
-func (f *keyFile) each(ctx context.Context, label string, use func(keys [][]byte) error) error {
+// EachBatch passes the keys to use in batches, as soon as they arrive. A batch is valid only during its call.
+func (f *Input) EachBatch(ctx context.Context, label string, use func(keys [][]byte) error) error {
 	return f.blocks(ctx, label, (*keyBlock).split, func(b *keyBlock) error { return use(b.keys) })
 }
 
-// count returns the number of keys, and leaves them to be read again. What cannot be read twice, such as a pipe, is
+// Count returns the number of keys, and leaves them to be read again. What cannot be read twice, such as a pipe, is
 // copied to a temporary file on the way, so that memory does not grow with the input.
-func (f *keyFile) count(ctx context.Context) (uint64, error) {
-	again, start := f.seekable()
+func (f *Input) Count(ctx context.Context) (uint64, error) {
+	again, start := f.Seekable()
 	if again == nil {
 		spool, err := os.CreateTemp("", "dibs-keys-*")
 		if err != nil {
 			return 0, fmt.Errorf("counting the keys needs a temporary file; give -n to do without: %w", err)
 		}
 		os.Remove(spool.Name()) // where an open file can be removed, not even a kill leaves the keys behind
-		f.in, f.spool, again = io.TeeReader(f.in, spool), spool, spool
+		f.Reader, f.spool, again = io.TeeReader(f.Reader, spool), spool, spool
 	}
 	var n uint64
 	err := f.blocks(ctx, "counting", func(*keyBlock) {}, func(b *keyBlock) error {
@@ -97,14 +99,14 @@ func (f *keyFile) count(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	f.in = again
+	f.Reader = again
 	_, err = again.Seek(start, io.SeekStart)
 	return n, err
 }
 
-// seekable returns the input and its position if it is a regular file.
-func (f *keyFile) seekable() (*os.File, int64) {
-	if file, ok := f.in.(*os.File); ok {
+// Seekable returns the input and its position if it is a regular file.
+func (f *Input) Seekable() (*os.File, int64) {
+	if file, ok := f.Reader.(*os.File); ok {
 		info, statErr := file.Stat()
 		start, seekErr := file.Seek(0, io.SeekCurrent)
 		if statErr == nil && seekErr == nil && info.Mode().IsRegular() {
@@ -116,7 +118,7 @@ func (f *keyFile) seekable() (*os.File, int64) {
 
 // blocks reads and prepares blocks on one goroutine while the caller's uses them. It returns at once when ctx ends,
 // even if the input is silent.
-func (f *keyFile) blocks(ctx context.Context, label string, prepare func(*keyBlock), use func(*keyBlock) error) error {
+func (f *Input) blocks(ctx context.Context, label string, prepare func(*keyBlock), use func(*keyBlock) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	const inFlight = 4
@@ -128,7 +130,7 @@ func (f *keyFile) blocks(ctx context.Context, label string, prepare func(*keyBlo
 	var readErr error // safe to read once full is closed
 	go func() {
 		defer close(full)
-		progress := newProgressReader(f.stderr, label, f.in)
+		progress := NewProgressReader(f.Progress, label, f.Reader)
 		defer progress.Finish()
 		lines := newKeyLines(progress)
 		for readErr == nil {
@@ -151,7 +153,7 @@ func (f *keyFile) blocks(ctx context.Context, label string, prepare func(*keyBlo
 				if errors.Is(readErr, io.EOF) {
 					return nil
 				}
-				return fmt.Errorf("%s: %w", f.name, readErr)
+				return fmt.Errorf("%s: %w", f.Name, readErr)
 			}
 			if err := use(b); err != nil {
 				return err
@@ -163,7 +165,8 @@ func (f *keyFile) blocks(ctx context.Context, label string, prepare func(*keyBlo
 	}
 }
 
-func withoutBOM(r io.Reader) io.Reader {
+// WithoutBOM drops a byte-order mark, and reads text that it marks as UTF-16 as UTF-8.
+func WithoutBOM(r io.Reader) io.Reader {
 	buffered := bufio.NewReader(r)
 	// The transformer copies every byte twice, so only input that may start with a mark goes through it.
 	if first, _ := buffered.Peek(1); len(first) == 1 && first[0] >= 0xef {
@@ -188,7 +191,7 @@ func newKeyLines(r io.Reader) *keyLines {
 			return &keyLines{err: errors.New("it is gzip, not lines of text; pipe it through zcat")}
 		}
 	}
-	return &keyLines{in: withoutBOM(buffered)}
+	return &keyLines{in: WithoutBOM(buffered)}
 }
 
 // fill puts at least one line in b, and waits for no more than one.
@@ -196,13 +199,13 @@ func (l *keyLines) fill(b *keyBlock) error {
 	buf := b.buf[:0]
 	buf = append(buf, l.partial...)
 	l.partial = l.partial[:0]
-	for l.err == nil && len(buf) <= maxKeyLine {
+	for l.err == nil && len(buf) <= MaxLine {
 		if cap(buf)-len(buf) < keyBlockSize/2 {
 			buf = append(make([]byte, 0, 2*len(buf)+keyBlockSize), buf...)
 		}
 		old := len(buf)
 		var n int
-		n, l.err = l.in.Read(buf[old:min(cap(buf), maxKeyLine+1)])
+		n, l.err = l.in.Read(buf[old:min(cap(buf), MaxLine+1)])
 		buf = buf[:old+n]
 		if last := bytes.LastIndexByte(buf[old:], '\n'); last >= 0 {
 			b.buf, b.text = buf, buf[:old+last+1]
@@ -215,8 +218,8 @@ func (l *keyLines) fill(b *keyBlock) error {
 		return l.err
 	case bytes.IndexByte(buf[:len(buf)-1], '\r') >= 0:
 		return errors.New(`lines end in a lone CR; convert them with: tr '\r' '\n'`)
-	case len(buf) > maxKeyLine:
-		return fmt.Errorf("a line is longer than %d MiB; there must be one key a line", maxKeyLine>>20)
+	case len(buf) > MaxLine:
+		return fmt.Errorf("a line is longer than %d MiB; there must be one key a line", MaxLine>>20)
 	}
 	buf = append(buf, '\n')
 	b.buf, b.text = buf, buf

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"errors"
@@ -7,9 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-func newBloomMergeCommand() *cobra.Command {
+func newMergeCommand() *cobra.Command {
 	var format filterFormat
 	var output string
 	cmd := &cobra.Command{
@@ -20,7 +21,7 @@ func newBloomMergeCommand() *cobra.Command {
 They must be alike in kind, size, scheme and seed: build each with the same flags,
 and with an -n that covers the keys of all. OUT may be one of them.`,
 		Example: "  dibs bloom merge -o week.bloom monday.bloom tuesday.bloom",
-		Args:    operands(cobra.MinimumNArgs(1)),
+		Args:    cli.Operands(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if output == "" {
 				return errors.New("name the merged filter with -o")

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"encoding/json"
@@ -9,14 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-func newBloomInfoCommand() *cobra.Command {
+func newInfoCommand() *cobra.Command {
 	var format filterFormat
 	cmd := &cobra.Command{
 		Use:   "info FILTER|-",
 		Short: "Verify and describe a filter",
-		Args:  operands(cobra.ExactArgs(1)),
+		Args:  cli.Operands(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			set, err := format.load(cmd, args[0])
 			if err != nil {
@@ -57,7 +58,7 @@ func describeFilter(path string, set filterSet) filterDescription {
 }
 
 func (d filterDescription) print(cmd *cobra.Command) error {
-	if wantsJSON(cmd) {
+	if cli.WantsJSON(cmd) {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(d)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)

@@ -1,20 +1,21 @@
-package main
+package bloomcmd
 
 import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-func newBloomAddCommand() *cobra.Command {
+func newAddCommand() *cobra.Command {
 	var format filterFormat
 	cmd := &cobra.Command{
 		Use:     "add FILTER FILE|-",
 		Short:   "Add the lines of a file to a filter",
 		Example: "  echo alice | dibs bloom add names.bloom -",
-		Args:    operands(cobra.ExactArgs(2)),
+		Args:    cli.Operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return format.change(cmd, args, func(set filterSet, keys *keyFile) error {
+			return format.change(cmd, args, func(set filterSet, keys *cli.Input) error {
 				if _, err := addKeys(cmd, set, keys); err != nil {
 					return err
 				}
@@ -27,8 +28,8 @@ func newBloomAddCommand() *cobra.Command {
 	return cmd
 }
 
-func addKeys(cmd *cobra.Command, set filterSet, keys *keyFile) (added uint64, err error) {
-	err = keys.each(cmd.Context(), "adding", func(batch [][]byte) error {
+func addKeys(cmd *cobra.Command, set filterSet, keys *cli.Input) (added uint64, err error) {
+	err = keys.EachBatch(cmd.Context(), "adding", func(batch [][]byte) error {
 		set.AddAll(batch)
 		added += uint64(len(batch))
 		return nil

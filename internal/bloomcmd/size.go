@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"encoding/json"
@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-type bloomSizeRow struct {
+type sizeRow struct {
 	Kind       string  `json:"kind"`
 	Bits       uint64  `json:"bits,omitempty"`
 	Bytes      uint64  `json:"bytes,omitempty"`
@@ -21,25 +22,25 @@ type bloomSizeRow struct {
 	Error      string  `json:"error,omitempty"`
 }
 
-func newBloomSizeCommand() *cobra.Command {
-	var capacity bloomCount
-	rate := bloomRate(bloomDefaultRate)
+func newSizeCommand() *cobra.Command {
+	var capacity countFlag
+	rate := rateFlag(defaultRate)
 	cmd := &cobra.Command{
 		Use:   "size -n N [-p P]",
 		Short: "Show the memory and probes that each kind of filter needs",
 		Long: `Show the memory and probes that each kind of filter needs, and its false-positive
 rate when full. The row "textbook" is the usual formula, for comparison.`,
 		Example: "  dibs bloom size -n 300e6 -p 0.01",
-		Args:    operands(cobra.NoArgs),
+		Args:    cli.Operands(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("capacity") {
 				return errors.New("give the number of keys with -n")
 			}
-			rows, err := bloomSizes(uint64(capacity), float64(rate))
+			rows, err := sizes(uint64(capacity), float64(rate))
 			if err != nil {
 				return err
 			}
-			return printBloomSizes(cmd, rows)
+			return printSizes(cmd, rows)
 		},
 	}
 	cmd.Flags().VarP(&capacity, "capacity", "n", "number of keys")
@@ -47,14 +48,14 @@ rate when full. The row "textbook" is the usual formula, for comparison.`,
 	return cmd
 }
 
-// bloomSizes fails only if no kind can be made. Otherwise each row has its own error.
-func bloomSizes(n uint64, p float64) (rows []bloomSizeRow, err error) {
+// sizes fails only if no kind can be made. Otherwise each row has its own error.
+func sizes(n uint64, p float64) (rows []sizeRow, err error) {
 	if _, err := bloom.PlanClassic(n, p); err != nil { // the smallest kind
 		return nil, err
 	}
 	row := func(kind string) func(bloom.Plan, error) {
 		return func(plan bloom.Plan, err error) {
-			r := bloomSizeRow{kind, plan.Bits, (plan.Bits + 7) / 8, float64(plan.Bits) / float64(n), plan.Probes, plan.Rate, ""}
+			r := sizeRow{kind, plan.Bits, (plan.Bits + 7) / 8, float64(plan.Bits) / float64(n), plan.Probes, plan.Rate, ""}
 			if err != nil {
 				r.Error = err.Error()
 			}
@@ -71,8 +72,8 @@ func bloomSizes(n uint64, p float64) (rows []bloomSizeRow, err error) {
 	return rows, nil
 }
 
-func printBloomSizes(cmd *cobra.Command, rows []bloomSizeRow) error {
-	if wantsJSON(cmd) {
+func printSizes(cmd *cobra.Command, rows []sizeRow) error {
+	if cli.WantsJSON(cmd) {
 		for _, row := range rows {
 			if err := json.NewEncoder(cmd.OutOrStdout()).Encode(row); err != nil {
 				return err

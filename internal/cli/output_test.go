@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -20,8 +20,8 @@ func TestPrintable(t *testing.T) {
 		"a\u202eb":    `"a\u202eb"`,
 		"a\xffb":      `"a\xffb"`,
 	} {
-		if got := printable(text); got != want {
-			t.Errorf("printable(%q) = %s, want %s", text, got, want)
+		if got := Printable(text); got != want {
+			t.Errorf("Printable(%q) = %s, want %s", text, got, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"fmt"
@@ -6,9 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-func newBloomRemoveCommand() *cobra.Command {
+func newRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove FILTER FILE|-",
 		Short: "Remove the lines of a file from a counting filter",
@@ -17,21 +18,21 @@ func newBloomRemoveCommand() *cobra.Command {
 Remove only keys that were added: removing a false positive can make other keys read
 as absent. Keys that are surely absent are skipped; if all are, the exit status is 1.`,
 		Example: "  echo alice | dibs bloom remove names.bloom -",
-		Args:    operands(cobra.ExactArgs(2)),
+		Args:    cli.Operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			format := filterFormatDibs
-			return format.change(cmd, args, func(set filterSet, keys *keyFile) error { return removeKeys(cmd, set, keys) })
+			return format.change(cmd, args, func(set filterSet, keys *cli.Input) error { return removeKeys(cmd, set, keys) })
 		},
 	}
 }
 
-func removeKeys(cmd *cobra.Command, set filterSet, keys *keyFile) error {
+func removeKeys(cmd *cobra.Command, set filterSet, keys *cli.Input) error {
 	counting, ok := set.(*bloom.Counting[[]byte])
 	if !ok {
 		return fmt.Errorf("a %s filter cannot remove keys; build one with --kind counting", set.Info().Kind)
 	}
 	var asked, absent int
-	err := keys.each(cmd.Context(), "removing", func(batch [][]byte) error {
+	err := keys.EachBatch(cmd.Context(), "removing", func(batch [][]byte) error {
 		asked += len(batch)
 		for _, key := range batch {
 			if !counting.Remove(key) {
@@ -45,7 +46,7 @@ func removeKeys(cmd *cobra.Command, set filterSet, keys *keyFile) error {
 	}
 	cmd.PrintErrf("warning: %d of %d keys were not in the filter\n", absent, asked)
 	if absent == asked {
-		return errNo
+		return cli.ErrNo
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"bytes"
@@ -10,15 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
+	"github.com/dibs/dibs/internal/cli"
 )
 
-type bloomQuery struct {
+type query struct {
 	absent, explain, asJSON bool
 	set                     filterSet
 }
 
-func newBloomQueryCommand() *cobra.Command {
-	var q bloomQuery
+func newQueryCommand() *cobra.Command {
+	var q query
 	var format filterFormat
 	cmd := &cobra.Command{
 		Use:   "query FILTER FILE|-",
@@ -27,17 +28,17 @@ func newBloomQueryCommand() *cobra.Command {
 not, in the order of the input. The exit status is 1 if no line is printed.`,
 		Example: `  dibs bloom query words.bloom candidates.txt
   echo mango | dibs bloom query --absent --explain words.bloom -`,
-		Args: operands(cobra.ExactArgs(2)),
+		Args: cli.Operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keys, err := openKeysFor(cmd, args[0], args[1])
 			if err != nil {
 				return err
 			}
-			defer keys.close()
+			defer keys.Close()
 			if q.set, err = format.load(cmd, args[0]); err != nil {
 				return err
 			}
-			q.asJSON = wantsJSON(cmd)
+			q.asJSON = cli.WantsJSON(cmd)
 			return q.run(cmd, keys)
 		},
 	}
@@ -47,18 +48,17 @@ not, in the order of the input. The exit status is 1 if no line is printed.`,
 	return cmd
 }
 
-func (q *bloomQuery) run(cmd *cobra.Command, keys *keyFile) error {
-	out := cmd.OutOrStdout()
-	if isTerminal(out) {
-		out = &inertLines{out: out}
-		keys.stderr = io.Discard // a bar would be drawn among the results
+func (q *query) run(cmd *cobra.Command, keys *cli.Input) error {
+	out := cli.LineOutput(cmd)
+	if cli.IsTerminal(cmd.OutOrStdout()) {
+		keys.Progress = io.Discard // a bar would be drawn among the results
 	}
 	var (
 		maybe  []bool
 		text   []byte
-		result = errNo
+		result = cli.ErrNo
 	)
-	err := keys.each(cmd.Context(), "querying", func(batch [][]byte) error {
+	err := keys.EachBatch(cmd.Context(), "querying", func(batch [][]byte) error {
 		maybe = slices.Grow(maybe[:0], len(batch))[:len(batch)]
 		q.set.MayContainAll(batch, maybe)
 		chosen := keysWhere(batch, maybe, !q.absent)
@@ -89,14 +89,14 @@ func keysWhere(keys [][]byte, answers []bool, want bool) [][]byte {
 	return keys[:n]
 }
 
-type bloomAnswer struct {
+type answer struct {
 	Key        string   `json:"key"`
 	MayContain bool     `json:"may_contain"`
 	Positions  []uint64 `json:"positions,omitempty"`
 	Clear      []uint64 `json:"clear,omitempty"`
 }
 
-func (q *bloomQuery) appendLines(text []byte, keys [][]byte) []byte {
+func (q *query) appendLines(text []byte, keys [][]byte) []byte {
 	if !q.explain && !q.asJSON {
 		for _, key := range keys {
 			text = append(append(text, key...), '\n')
@@ -107,7 +107,7 @@ func (q *bloomQuery) appendLines(text []byte, keys [][]byte) []byte {
 	encoder := json.NewEncoder(buf)
 	encoder.SetEscapeHTML(false)
 	for _, key := range keys {
-		a := bloomAnswer{Key: string(key), MayContain: !q.absent}
+		a := answer{Key: string(key), MayContain: !q.absent}
 		if q.explain {
 			a.Positions = q.set.Positions(key)
 			a.Clear = slices.DeleteFunc(slices.Clone(a.Positions), q.isSet)
@@ -124,7 +124,7 @@ func (q *bloomQuery) appendLines(text []byte, keys [][]byte) []byte {
 	return buf.Bytes()
 }
 
-func (q *bloomQuery) isSet(position uint64) bool {
+func (q *query) isSet(position uint64) bool {
 	if counting, ok := q.set.(*bloom.Counting[[]byte]); ok {
 		return counting.Counter(position) > 0
 	}

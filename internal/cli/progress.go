@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"io"
@@ -10,23 +10,23 @@ import (
 	"golang.org/x/term"
 )
 
-// progressDelay keeps a quick run from flashing a bar.
-const progressDelay = 500 * time.Millisecond
+// ProgressDelay keeps a quick run from flashing a bar.
+const ProgressDelay = 500 * time.Millisecond
 
-// A progressReader draws how much of its input has been read. It draws only at a terminal, and only once the run has
+// A ProgressReader draws how much of its input has been read. It draws only at a terminal, and only once the run has
 // proved long. It is for one goroutine at a time.
-type progressReader struct {
-	in     io.Reader
+type ProgressReader struct {
+	In     io.Reader
 	bar    *progressbar.ProgressBar // nil if there is nothing to draw
 	due    time.Time                // when the bar appears
 	unseen int64                    // bytes read that the bar does not show yet
 }
 
-// newProgressReader wraps in. If in is a regular file, the bar shows the share done and the time left. Call Finish
+// NewProgressReader wraps in. If in is a regular file, the bar shows the share done and the time left. Call Finish
 // before printing anything else.
-func newProgressReader(stderr io.Writer, label string, in io.Reader) *progressReader {
-	if !isTerminal(stderr) || isTerminal(in) {
-		return &progressReader{in: in}
+func NewProgressReader(stderr io.Writer, label string, in io.Reader) *ProgressReader {
+	if !IsTerminal(stderr) || IsTerminal(in) {
+		return &ProgressReader{In: in}
 	}
 	total := int64(-1)
 	if f, ok := in.(fs.File); ok {
@@ -34,10 +34,11 @@ func newProgressReader(stderr io.Writer, label string, in io.Reader) *progressRe
 			total = info.Size()
 		}
 	}
-	return &progressReader{in: in, bar: newProgressBar(stderr, label, total), due: time.Now().Add(progressDelay)}
+	return &ProgressReader{In: in, bar: NewProgressBar(stderr, label, total), due: time.Now().Add(ProgressDelay)}
 }
 
-func newProgressBar(stderr io.Writer, label string, total int64) *progressbar.ProgressBar {
+// NewProgressBar returns a bar that counts bytes, and is not yet drawn. A total of -1 is unknown.
+func NewProgressBar(stderr io.Writer, label string, total int64) *progressbar.ProgressBar {
 	bar := progressbar.NewOptions64(total,
 		progressbar.OptionSetWriter(stderr),
 		progressbar.OptionSetDescription(label),
@@ -52,8 +53,8 @@ func newProgressBar(stderr io.Writer, label string, total int64) *progressbar.Pr
 	return bar
 }
 
-func (p *progressReader) Read(b []byte) (int, error) {
-	n, err := p.in.Read(b)
+func (p *ProgressReader) Read(b []byte) (int, error) {
+	n, err := p.In.Read(b)
 	p.unseen += int64(n)
 	if p.bar != nil && !time.Now().Before(p.due) {
 		_ = p.bar.Add64(p.unseen) // a bar that cannot be drawn is no reason to stop the work
@@ -63,14 +64,15 @@ func (p *progressReader) Read(b []byte) (int, error) {
 }
 
 // Finish erases the bar. It may be called more than once.
-func (p *progressReader) Finish() {
+func (p *ProgressReader) Finish() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 		p.bar = nil
 	}
 }
 
-func isTerminal(stream any) bool {
+// IsTerminal reports whether a stream is one.
+func IsTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }

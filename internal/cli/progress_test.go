@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"io"
@@ -9,7 +9,7 @@ import (
 
 func TestProgressIsSilentAwayFromATerminal(t *testing.T) {
 	var stderr strings.Builder
-	p := newProgressReader(&stderr, "reading", strings.NewReader("alice\n"))
+	p := NewProgressReader(&stderr, "reading", strings.NewReader("alice\n"))
 	got, err := io.ReadAll(p)
 	if err != nil || string(got) != "alice\n" || p.bar != nil {
 		t.Fatalf("read %q, %v; bar %v", got, err, p.bar)
@@ -22,7 +22,7 @@ func TestProgressIsSilentAwayFromATerminal(t *testing.T) {
 
 func TestProgressDrawsOnceDueAndErases(t *testing.T) {
 	var stderr strings.Builder
-	p := &progressReader{in: strings.NewReader("abcd"), bar: newProgressBar(&stderr, "reading", 4), due: time.Now().Add(time.Hour)}
+	p := &ProgressReader{In: strings.NewReader("abcd"), bar: NewProgressBar(&stderr, "reading", 4), due: time.Now().Add(time.Hour)}
 	if _, err := p.Read(make([]byte, 1)); err != nil || stderr.Len() > 0 {
 		t.Fatalf("before it was due: %v, drew %q", err, stderr.String())
 	}

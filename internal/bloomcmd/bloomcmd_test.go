@@ -1,4 +1,4 @@
-package main
+package bloomcmd
 
 import (
 	"bufio"
@@ -17,19 +17,37 @@ import (
 	"testing/iotest"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/dibs/dibs/internal/cli"
+	"github.com/dibs/dibs/internal/cli/clitest"
 )
 
-func TestBloomScripts(t *testing.T) {
+// run stands in for the program dibs.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{Use: "dibs"}
+	root.PersistentFlags().Bool("json", false, "")
+	root.AddCommand(New())
+	return cli.Run(ctx, root, args, stdin, stdout, stderr)
+}
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"dibs": func() {
+		os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}})
+}
+
+func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join("testdata", "bloom"),
+		Dir:                 filepath.Join("testdata", "script"),
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each command takes a second to exit
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": scriptCommands["exits"],
+			"exits": clitest.Exits,
 
 			// hexcmp FILE HEX compares a binary file.
 			"hexcmp": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -66,7 +84,7 @@ func runBloom(t *testing.T, wantStatus int, stdin io.Reader, args ...string) (st
 	return out.String(), errs.String()
 }
 
-func bloomLines(prefix string, n int) string {
+func numberedLines(prefix string, n int) string {
 	var b strings.Builder
 	for i := range n {
 		fmt.Fprintf(&b, "%s%d\n", prefix, i)
@@ -74,9 +92,9 @@ func bloomLines(prefix string, n int) string {
 	return b.String()
 }
 
-func TestBloomReadsFilesAsPeopleSaveThem(t *testing.T) {
+func TestReadsFilesAsPeopleSaveThem(t *testing.T) {
 	small := "Jürgen\n用户\n\nlast\n"
-	large := bloomLines("key", 50_000) + strings.Repeat("long", 100_000) + "\n" + small // crosses blocks
+	large := numberedLines("key", 50_000) + strings.Repeat("long", 100_000) + "\n" + small // crosses blocks
 	for _, clean := range []string{small, large} {
 		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
@@ -103,7 +121,7 @@ func TestBloomReadsFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestBloomKeepsBytesThatAreNotUTF8(t *testing.T) {
+func TestKeepsBytesThatAreNotUTF8(t *testing.T) {
 	path, keys := filepath.Join(t.TempDir(), "f"), "\xfcber\n\xff\x00\n"
 	runBloom(t, 0, strings.NewReader(keys), "build", "-o", path, "-")
 	if got, _ := runBloom(t, 0, strings.NewReader(keys), "query", path, "-"); got != keys {
@@ -111,11 +129,11 @@ func TestBloomKeepsBytesThatAreNotUTF8(t *testing.T) {
 	}
 }
 
-func TestBloomRefusesWhatIsNotLines(t *testing.T) {
+func TestRefusesWhatIsNotLines(t *testing.T) {
 	for want, in := range map[string]io.Reader{
 		"lone CR":            strings.NewReader("apple\rbanana\r"),
 		"gzip":               strings.NewReader("\x1f\x8b\x08\x00apple\n"),
-		"longer than 16 MiB": strings.NewReader(strings.Repeat("x", maxKeyLine+1) + "\n"),
+		"longer than 16 MiB": strings.NewReader(strings.Repeat("x", cli.MaxLine+1) + "\n"),
 		"closed pipe":        io.MultiReader(strings.NewReader("apple\nban"), iotest.ErrReader(io.ErrClosedPipe)),
 	} {
 		dir := t.TempDir()
@@ -126,15 +144,15 @@ func TestBloomRefusesWhatIsNotLines(t *testing.T) {
 	}
 }
 
-func TestBloomWarnsWithTheRateThatResults(t *testing.T) {
+func TestWarnsWithTheRateThatResults(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
-	_, stderr := runBloom(t, 0, strings.NewReader(bloomLines("key", 3000)), "build", "-n", "1000", "-o", path, "-")
+	_, stderr := runBloom(t, 0, strings.NewReader(numberedLines("key", 3000)), "build", "-n", "1000", "-o", path, "-")
 	match := regexp.MustCompile(`3000 keys.* exceed -n 1000; the false-positive rate is (\S+)`).FindStringSubmatch(stderr)
 	if match == nil {
 		t.Fatalf("warned %q", stderr)
 	}
 	stated, _ := strconv.ParseFloat(match[1], 64)
-	passed, _ := runBloom(t, 0, strings.NewReader(bloomLines("other", 20_000)), "query", path, "-")
+	passed, _ := runBloom(t, 0, strings.NewReader(numberedLines("other", 20_000)), "query", path, "-")
 	if measured := float64(strings.Count(passed, "\n")) / 20_000; measured < 0.95*stated || measured > 1.05*stated {
 		t.Errorf("stated a rate of %g, measured %g", stated, measured)
 	}
@@ -143,7 +161,7 @@ func TestBloomWarnsWithTheRateThatResults(t *testing.T) {
 	}
 }
 
-func TestBloomQueryAnswersEachLineAsItComesAndCanBeStopped(t *testing.T) {
+func TestQueryAnswersEachLineAsItComesAndCanBeStopped(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
 	runBloom(t, 0, strings.NewReader("a\nb\n"), "build", "-o", path, "-")
 	stdin, keys := io.Pipe()
@@ -164,13 +182,13 @@ func TestBloomQueryAnswersEachLineAsItComesAndCanBeStopped(t *testing.T) {
 	}
 }
 
-func TestBloomAddsAtOnceLoseNoKeys(t *testing.T) {
+func TestAddsAtOnceLoseNoKeys(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
 	runBloom(t, 0, strings.NewReader(""), "build", "-n", "100000", "-o", path, "-")
 	var adders sync.WaitGroup
 	var all strings.Builder
 	for i := range 6 {
-		keys := bloomLines(fmt.Sprint("adder", i, "-"), 100)
+		keys := numberedLines(fmt.Sprint("adder", i, "-"), 100)
 		all.WriteString(keys)
 		adders.Go(func() { runBloom(t, 0, strings.NewReader(keys), "add", path, "-") })
 	}
@@ -178,7 +196,7 @@ func TestBloomAddsAtOnceLoseNoKeys(t *testing.T) {
 	runBloom(t, 1, strings.NewReader(all.String()), "query", "--absent", path, "-")
 }
 
-func TestBloomKeepsLinksAndPermissions(t *testing.T) {
+func TestKeepsLinksAndPermissions(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix permissions")
 	}
