@@ -8,6 +8,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/language"
+
+	"github.com/dibs/dibs/internal/web/static"
 )
 
 // languages are those of text/PAGE.LANG.toml. The first is the default.
@@ -27,7 +29,7 @@ func page(name string, data func() (any, error)) http.Handler {
 	rendered := make([]func() http.Handler, len(languages))
 	for i, lang := range languages {
 		rendered[i] = sync.OnceValue(func() http.Handler {
-			return static(name+".html", must(render(name, lang.String(), must(data()))))
+			return static.File(name+".html", must(render(name, lang.String(), must(data()))))
 		})
 	}
 	matcher := language.NewMatcher(languages)
