@@ -36,6 +36,7 @@ type alphabet struct {
 	characters []rune   // sorted
 	separators string   // ASCII punctuation, sorted
 	scripts    []string // sorted; their letters beyond ASCII are allowed besides characters
+	summary    string   // for Violation.Allowed
 }
 
 func newAlphabet(characters, separators string, scripts []string) (a alphabet, err error) {
@@ -63,6 +64,7 @@ func newAlphabet(characters, separators string, scripts []string) (a alphabet, e
 	if len(a.characters) == 0 && len(a.scripts) == 0 {
 		return a, errors.New("characters and scripts are both empty, so there could be no name")
 	}
+	a.summary = strings.Join(slices.Concat(rangesOf(a.characters), strings.Split(a.separators, ""), a.scripts), " ")
 	return a, nil
 }
 
@@ -143,8 +145,10 @@ func parseRanges(text string) ([]rune, error) {
 }
 
 // formatRanges is the inverse of parseRanges.
-func formatRanges(set []rune) string {
-	var out []rune
+func formatRanges(set []rune) string { return strings.Join(rangesOf(set), "") }
+
+// rangesOf lists a sorted set as ranges and single characters, with a hyphen last.
+func rangesOf(set []rune) (list []string) {
 	hyphen := slices.Contains(set, '-')
 	set = slices.DeleteFunc(slices.Clone(set), func(c rune) bool { return c == '-' })
 	for len(set) > 0 {
@@ -153,14 +157,14 @@ func formatRanges(set []rune) string {
 			n++
 		}
 		if n > 3 {
-			out = append(out, set[0], '-', set[n-1])
+			list = append(list, string([]rune{set[0], '-', set[n-1]}))
 		} else {
-			out = append(out, set[:n]...)
+			list = append(list, strings.Split(string(set[:n]), "")...)
 		}
 		set = set[n:]
 	}
 	if hyphen {
-		out = append(out, '-')
+		list = append(list, "-")
 	}
-	return string(out)
+	return list
 }

@@ -49,6 +49,9 @@ func newStyle(a *alphabet) (s style) {
 	return s
 }
 
+// Suggests reports whether Candidates has anything to offer.
+func (r *Rules) Suggests() bool { return true }
+
 // Candidates yields names that a person might pick in place of a valid name, the best first. Each passes
 // Check unchanged and has another key than name, but two may share a key. The stream depends only on the
 // rules and the name, and ends only where the rules leave no room.

@@ -126,20 +126,21 @@ func TestStoredForm(t *testing.T) {
 }
 
 func TestViolations(t *testing.T) {
+	const ascii = "0-9 a-z - . _"
 	for _, c := range []struct {
 		preset, text string
 		want         Violation
 	}{
-		{"default", "  ", Violation{TooShort, "Use at least 3 characters.", 3, ""}},
-		{"default", strings.Repeat("a", 31), Violation{TooLong, "Use at most 30 characters.", 30, ""}},
-		{"unicode", strings.Repeat("é", 1<<20), Violation{TooLong, "Use at most 30 characters.", 30, ""}},
-		{"default", "ma\u200bria", Violation{BadCharacter, "A name cannot contain the invisible character U+200B.", 0, "U+200B"}},
-		{"default", "a b", Violation{BadCharacter, "A name cannot contain spaces.", 0, "U+0020"}},
-		{"default", "É", Violation{BadCharacter, "A name cannot contain “É” (U+00C9).", 0, "U+00C9"}},
-		{"unicode", "o'neil", Violation{BadCharacter, "A name cannot contain “'”.", 0, "U+0027"}},
-		{"unicode", "ab\xff", Violation{BadCharacter, "A name cannot contain text that is not valid UTF-8 (U+FFFD).", 0, "U+FFFD"}},
-		{"default", "a._b", Violation{BadShape, "A name cannot contain “._”.", 0, ""}},
-		{"default", "abc-", Violation{BadShape, "A name cannot end with “-”.", 0, ""}},
+		{"default", "  ", Violation{TooShort, "Use at least 3 characters.", 3, "", "too_short", ""}},
+		{"default", strings.Repeat("a", 31), Violation{TooLong, "Use at most 30 characters.", 30, "", "too_long", ""}},
+		{"unicode", strings.Repeat("é", 1<<20), Violation{TooLong, "Use at most 30 characters.", 30, "", "too_long", ""}},
+		{"default", "ma\u200bria", Violation{BadCharacter, "A name cannot contain the invisible character U+200B.", 0, "U+200B", "invisible", ascii}},
+		{"default", "a b", Violation{BadCharacter, "A name cannot contain spaces.", 0, "U+0020", "space", ascii}},
+		{"default", "É", Violation{BadCharacter, "A name cannot contain “É” (U+00C9).", 0, "U+00C9", "character", ascii}},
+		{"unicode", "o'neil", Violation{BadCharacter, "A name cannot contain “'”.", 0, "U+0027", "character", ascii + " any"}},
+		{"unicode", "ab\xff", Violation{BadCharacter, "A name cannot contain text that is not valid UTF-8 (U+FFFD).", 0, "U+FFFD", "invalid_utf8", ascii + " any"}},
+		{"default", "a._b", Violation{BadShape, "A name cannot contain “._”.", 0, "U+002E", "adjacent_separators", "- . _"}},
+		{"default", "abc-", Violation{BadShape, "A name cannot end with “-”.", 0, "U+002D", "ends_with_separator", "- . _"}},
 	} {
 		if _, _, v := load(t, c.preset).Check(nil, c.text); v == nil || *v != c.want {
 			t.Errorf("%.40q: got %#v, want %#v", c.text, v, c.want)

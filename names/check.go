@@ -142,11 +142,11 @@ func (r *Rules) violation(name, text string) *Violation {
 	}
 	for _, c := range name {
 		if !r.allows(c) {
-			return badCharacter(c, text)
+			return r.badCharacter(c, text)
 		}
 	}
 	if c, found := outOfContext(name); found {
-		return badCharacter(c, text)
+		return r.badCharacter(c, text)
 	}
 	if length < r.minLength {
 		return badLength(TooShort, "at least", r.minLength)
@@ -156,13 +156,13 @@ func (r *Rules) violation(name, text string) *Violation {
 	}
 	switch {
 	case hasStrayMark(name):
-		return badShape("An accent or vowel sign must follow a letter, and cannot be repeated or piled up.")
+		return badShape("stray_mark", "An accent or vowel sign must follow a letter, and cannot be repeated or piled up.")
 	case mixesScripts(name):
-		return &Violation{Reason: MixedScripts, Message: "A name cannot mix letters of these alphabets."}
+		return &Violation{Reason: MixedScripts, Rule: "mixed_scripts", Message: "A name cannot mix letters of these alphabets."}
 	case mixesDigits(name):
-		return &Violation{Reason: MixedScripts, Message: "A name cannot mix two kinds of digits."}
+		return &Violation{Reason: MixedScripts, Rule: "mixed_digits", Message: "A name cannot mix two kinds of digits."}
 	case bidirule.DirectionString(name) == bidi.RightToLeft && !bidirule.ValidString(name):
-		return badShape("A right-to-left name must start with a letter, and end with a letter or digit.")
+		return badShape("right_to_left", "A right-to-left name must start with a letter, and end with a letter or digit.")
 	}
 	return nil
 }
@@ -172,11 +172,11 @@ func (r *Rules) misplacedSeparator(name string) *Violation {
 		switch {
 		case r.ascii[name[i]]&separator == 0:
 		case i == 0:
-			return badShape("A name cannot start with “" + name[:1] + "”.")
+			return r.badSeparator("starts_with_separator", "start with", name[:1])
 		case i == len(name)-1:
-			return badShape("A name cannot end with “" + name[i:] + "”.")
+			return r.badSeparator("ends_with_separator", "end with", name[i:])
 		case r.ascii[name[i+1]]&separator != 0:
-			return badShape("A name cannot contain “" + name[i:i+2] + "”.")
+			return r.badSeparator("adjacent_separators", "contain", name[i:i+2])
 		}
 	}
 	return nil

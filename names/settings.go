@@ -2,7 +2,6 @@ package names
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,9 +10,7 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -27,8 +24,15 @@ const (
 	presetNames = "default, gmail, unicode"
 	// maxFile is room for about a million reserved names.
 	maxFile = 16 << 20
-	// maxPeriod keeps every deadline far from the end of time.Duration.
-	maxPeriod = 100 * 365 * day
+)
+
+// readMode says how a text of rules is understood.
+type readMode int
+
+const (
+	asStored   readMode = iota // accept all that any version stored
+	asNew                      // refuse what is surely a mistake
+	asVersion1                 // give the presets and defaults of version 1
 )
 
 // settings is a rules file laid over its preset.
@@ -45,7 +49,12 @@ type settings struct {
 	Hold       string   `toml:"hold"`
 	Reserved   []string `toml:"reserved"`
 	Unreserved []string `toml:"unreserved"`
+	History    string   `toml:"history"`
 
+	ReservedLater   []string `toml:"reserved_later"`
+	UnreservedLater []string `toml:"unreserved_later"`
+
+	mode      readMode
 	inherited []string // what the preset reserves
 }
 
@@ -54,45 +63,82 @@ var examples = map[string]string{
 	"preset": `"default"`, "min_length": "3", "max_length": "30", "characters": `"a-z0-9"`,
 	"separators": `"._-"`, "scripts": `["Latin", "Greek"]`, "ignored": `"."`, "lookalikes": `"digits"`,
 	"cooldown": `"30d"`, "hold": `"15m"`, "reserved": `["acme"]`, "unreserved": `["news"]`,
+	"history": `"365d"`, "reserved_later": `["acme"]`, "unreserved_later": `["news"]`,
 }
 
 // Load returns the preset "default", "gmail" or "unicode", or else the rules in the TOML file at that path.
-func Load(presetOrPath string) (*Rules, error) {
-	if text, ok := presetFile(presetOrPath); ok {
-		return Parse(text)
-	}
-	f, err := os.Open(presetOrPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("rules %q: neither a preset (%s) nor a file", presetOrPath, presetNames)
-	} else if err != nil {
-		return nil, fmt.Errorf("rules: %w", err)
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+// It is for new rules: unlike Parse, it refuses an entry that no name could match.
+func Load(presetOrPath string) (*Rules, error) { return loadAs(presetOrPath, asNew) }
+
+// Parse reads rules from TOML, such as that which a database has stored. It reads no file.
+// An unknown or contradictory setting is an error that names it.
+func Parse(text []byte) (*Rules, error) {
+	text, err := toUTF8(text)
 	if err != nil {
-		return nil, fmt.Errorf("rules: %w", err)
+		return nil, err
 	}
-	if len(text) > maxFile {
-		return nil, fmt.Errorf("rules %s: the file is larger than %d MiB", presetOrPath, maxFile>>20)
-	}
-	r, err := Parse(text)
+	s, err := resolve(text, asStored)
 	if err != nil {
-		return nil, fmt.Errorf("rules %s: %w", presetOrPath, err)
+		return nil, err
+	}
+	return compile(&s)
+}
+
+// Matches reports whether r is what source, a preset or a path as for Load, means now or meant in version 1.
+// What Reserve and Unreserve have changed does not count. It fails if source matches in neither way and Load fails.
+func (r *Rules) Matches(source string) (bool, error) {
+	now, err := Load(source)
+	if err == nil && bytes.Equal(now.base, r.base) {
+		return true, nil
+	}
+	if then, err := loadAs(source, asVersion1); err == nil && bytes.Equal(then.base, r.base) {
+		return true, nil
+	}
+	return false, err
+}
+
+func loadAs(source string, mode readMode) (*Rules, error) {
+	text, ok := presetFile(source)
+	if ok {
+		text = []byte("preset = " + quote(source))
+	} else {
+		var err error
+		if text, err = readText(source); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("rules %q: neither a preset (%s) nor a file", source, presetNames)
+		} else if err != nil {
+			return nil, fmt.Errorf("rules: %w", err)
+		}
+	}
+	s, err := resolve(text, mode)
+	if err != nil {
+		return nil, fmt.Errorf("rules %s: %w", source, err)
+	}
+	r, err := compile(&s)
+	if err != nil {
+		return nil, fmt.Errorf("rules %s: %w", source, err)
 	}
 	return r, nil
 }
 
-// Parse reads rules from TOML. An unknown or contradictory setting is an error that names it.
-func Parse(text []byte) (*Rules, error) {
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFile {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFile>>20)
+	}
+	return toUTF8(text)
+}
+
+func toUTF8(text []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
-	}
-	s, err := resolve(text)
-	if err != nil {
-		return nil, err
-	}
-	return compile(s)
+	return text, err
 }
 
 func presetFile(name string) ([]byte, bool) {
@@ -102,8 +148,8 @@ func presetFile(name string) ([]byte, bool) {
 
 // resolve lays a file over its preset. Each setting replaces the preset's, except that reserved adds:
 // a team that reserves its brand must not thereby free "admin".
-func resolve(text []byte) (settings, error) {
-	own := settings{Preset: "default"}
+func resolve(text []byte, mode readMode) (settings, error) {
+	own := settings{Preset: "default", History: formatPeriod(defaultHistory), mode: mode}
 	if err := decode(text, &own); err != nil || own.Preset == "none" {
 		return own, err
 	}
@@ -111,7 +157,7 @@ func resolve(text []byte) (settings, error) {
 	if !ok {
 		return own, fmt.Errorf("preset is %q; it must be one of %s, none", own.Preset, presetNames)
 	}
-	s, err := resolve(base)
+	s, err := resolve(base, mode)
 	if err != nil {
 		return s, err
 	}
@@ -141,80 +187,4 @@ func decode(text []byte, s *settings) error {
 		return fmt.Errorf("line %d: %w", line, err)
 	}
 	return err
-}
-
-// format writes the canonical file. Equal compares it, so it must follow from the rules' meaning alone.
-func (r *Rules) format(reserved []string) []byte {
-	var b bytes.Buffer
-	fmt.Fprintf(&b, "preset = \"none\"\n\nmin_length = %d\nmax_length = %d\n", r.minLength, r.maxLength)
-	fmt.Fprintf(&b, "characters = %s\nseparators = %s\n", quote(formatRanges(r.characters)), quote(r.separators))
-	scripts := make([]string, len(r.scripts))
-	for i, script := range r.scripts {
-		scripts[i] = quote(script)
-	}
-	fmt.Fprintf(&b, "scripts = [%s]\n\n", strings.Join(scripts, ", "))
-	fmt.Fprintf(&b, "ignored = %s\nlookalikes = %q\n\n", quote(r.ignored), lookalikeNames[r.lookalikes])
-	fmt.Fprintf(&b, "cooldown = %q\nhold = %q\n\nreserved = [", formatPeriod(r.cooldown), formatPeriod(r.hold))
-	const perLine = 6
-	for line := range slices.Chunk(reserved, perLine) {
-		b.WriteString("\n ")
-		for _, name := range line {
-			b.WriteString(" " + quote(name) + ",")
-		}
-	}
-	b.WriteString("\n]\n")
-	return b.Bytes()
-}
-
-// quote writes a TOML string. The library's encoder is free to change its style, which format is not.
-func quote(s string) string {
-	b := []byte{'"'}
-	for _, c := range []byte(s) {
-		switch {
-		case c == '"' || c == '\\':
-			b = append(b, '\\', c)
-		case c < ' ' || c == 0x7F:
-			b = fmt.Appendf(b, `\u%04X`, c)
-		default:
-			b = append(b, c)
-		}
-	}
-	return string(append(b, '"'))
-}
-
-// parsePeriod reads "forever", or Go's durations with days allowed in front: "30d", "1d12h", "15m", "0".
-func parsePeriod(text string) (time.Duration, error) {
-	if text == "forever" {
-		return Forever, nil
-	}
-	bad := fmt.Errorf(`%q is not a period; write one like "30d", "12h", "15m", "0" or "forever" (at most 100 years)`, text)
-	var days uint64
-	if count, rest, ok := strings.Cut(text, "d"); ok {
-		var err error
-		if days, err = strconv.ParseUint(count, 10, 16); err != nil {
-			return 0, bad
-		}
-		text = cmp.Or(rest, "0")
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d > maxPeriod-time.Duration(days)*day {
-		return 0, bad
-	}
-	return time.Duration(days)*day + d, nil
-}
-
-func formatPeriod(d time.Duration) string {
-	switch {
-	case d == Forever:
-		return "forever"
-	case d == 0:
-		return "0"
-	case d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
-	case d%time.Hour == 0:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	case d%time.Minute == 0:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	}
-	return d.String()
 }
