@@ -16,7 +16,7 @@ func (tab *Tab) Audit(selector string) {
 		_, here, _, _ := runtime.Caller(0)
 		axe, err := os.ReadFile(filepath.Join(here, "../../../node_modules/axe-core/axe.min.js"))
 		if err != nil {
-			missing(tab.t, "axe-core is not installed: run npm ci")
+			Missing(tab.t, "axe-core is not installed: run npm ci")
 		}
 		tab.Eval(string(axe) + ";0")
 	}
@@ -32,13 +32,18 @@ func (tab *Tab) Audit(selector string) {
 }
 
 // Screenshot saves an element as NAME.png in the directory $DIBS_SCREENSHOTS, if that is set.
+// With no selector it saves what the window shows. In Firefox it does nothing.
 func (tab *Tab) Screenshot(name, selector string) {
 	tab.t.Helper()
 	dir := os.Getenv("DIBS_SCREENSHOTS")
-	if dir == "" {
+	if dir == "" || wantsFirefox(tab.t) {
 		return
 	}
-	png, err := chromedp.Run(tab.ctx, chromedp.Screenshot(chromedp.CSS(selector)))
+	shot := chromedp.CaptureScreenshot()
+	if selector != "" {
+		shot = chromedp.Screenshot(chromedp.CSS(selector))
+	}
+	png, err := chromedp.Run(tab.ctx, shot)
 	tab.check(err)
 	tab.check(os.WriteFile(filepath.Join(dir, name+".png"), png, 0o644))
 }

@@ -6,62 +6,40 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/chromedp"
 )
 
 // patience is how long a page has to reach an expected state. Only a failing test waits that long.
 const patience = time.Minute
 
-// holdTimeouts keeps a page's requests from timing out because the machine is
-// busy. A test that wants them to calls expire().
-const holdTimeouts = `{
+// preload gives each page the console's $ and $$, and keeps its requests from timing
+// out because the machine is busy. A test that wants them to calls expire().
+const preload = `{
+	window.$ = (selector) => document.querySelector(selector);
+	window.$$ = (selector) => [...document.querySelectorAll(selector)];
 	const held = [];
 	AbortSignal.timeout = () => held[held.push(new AbortController()) - 1].signal;
 	window.expire = () => held.splice(0).forEach((c) => c.abort(new DOMException("timed out", "TimeoutError")));
 }`
 
-// Tab is one page. Its methods fail the test on any error, and so does an
-// uncaught exception or a breach of the page's Content-Security-Policy.
+// Tab is one page. Its methods fail the test on any error, and so does an uncaught
+// exception or, in Chromium, a breach of the page's Content-Security-Policy.
 type Tab struct {
-	t   *testing.T
-	ctx context.Context
+	t      *testing.T
+	ctx    context.Context
+	driver driver
 }
 
-// Open loads url in a new tab, 1200 pixels wide, in light colours and with
-// reduced motion. It makes the test parallel, so call it once a test.
+// Open loads url in a new tab, 1200 pixels wide, in light colours and with reduced motion.
+// The browser is Chromium, unless the test runs under [InFirefox]. Open may make the test
+// parallel, so call it once a test.
 func Open(t *testing.T, url string) *Tab {
 	t.Helper()
-	t.Parallel()
-	ctx, closeTab := chromedp.NewContext(browser(t))
-	tab := &Tab{t, ctx}
-	messages := chromedp.Console(ctx)
-	watched := make(chan struct{})
-	go func() {
-		defer close(watched)
-		for m, err := range messages {
-			if err != nil {
-				return
-			}
-			if m.IsException() || m.Source == "security" {
-				t.Errorf("console: %s (%s:%d)", m.Text, m.URL, m.Line+1)
-			}
-		}
-	}()
-	t.Cleanup(func() {
-		closeTab()
-		<-watched
-	})
-
-	// A tab that is not in front gets no focus events otherwise.
-	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	tab.check(err)
-	_, err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: holdTimeouts})
-	tab.check(err)
+	open := openChromium
+	if wantsFirefox(t) {
+		open = openFirefox
+	}
+	tab := open(t)
 	tab.Resize(1200, 800)
-	tab.Prefer("light", "reduce")
 	tab.Go(url)
 	return tab
 }
@@ -73,44 +51,28 @@ func (tab *Tab) check(err error) {
 	}
 }
 
-// Context is the tab's chromedp context, for what Tab has no method for.
-func (tab *Tab) Context() context.Context { return tab.ctx }
-
-func (tab *Tab) do(action chromedp.Action[chromedp.Void]) {
-	tab.t.Helper()
+func (tab *Tab) within(action func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(tab.ctx, patience)
 	defer cancel()
-	tab.check(chromedp.Do(ctx, action))
+	return action(ctx)
 }
 
 // Go loads url.
 func (tab *Tab) Go(url string) {
 	tab.t.Helper()
-	tab.do(chromedp.Navigate(url))
+	tab.check(tab.within(func(ctx context.Context) error { return tab.driver.navigate(ctx, url) }))
 }
 
 // Resize sets the viewport.
 func (tab *Tab) Resize(width, height int64) {
 	tab.t.Helper()
-	tab.do(chromedp.EmulateViewport(width, height))
-}
-
-// Prefer sets prefers-color-scheme and prefers-reduced-motion.
-func (tab *Tab) Prefer(scheme, motion string) {
-	tab.t.Helper()
-	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{
-			{Name: "prefers-color-scheme", Value: scheme},
-			{Name: "prefers-reduced-motion", Value: motion},
-		},
-	})
-	tab.check(err)
+	tab.check(tab.within(func(ctx context.Context) error { return tab.driver.resize(ctx, width, height) }))
 }
 
 // Keys presses keys on whatever has the focus.
 func (tab *Tab) Keys(keys string) {
 	tab.t.Helper()
-	tab.do(chromedp.KeyEvent(keys))
+	tab.check(tab.within(func(ctx context.Context) error { return tab.driver.press(ctx, keys) }))
 }
 
 // Type replaces an input's text, key by key.
@@ -131,10 +93,10 @@ func (tab *Tab) Click(selector string) {
 		(box.x + box.width / 2) + " " + (box.y + box.height / 2)
 	}`, selector)), &x, &y)
 	tab.check(err)
-	tab.do(chromedp.MouseClickXY(x, y))
+	tab.check(tab.within(func(ctx context.Context) error { return tab.driver.click(ctx, x, y) }))
 }
 
-// Eval runs a script, which may use the console's $ and $$, and returns its
+// Eval runs a script, which may use $ and $$, and returns its
 // value as text. An array's items are joined by commas.
 func (tab *Tab) Eval(script string) string {
 	tab.t.Helper()
@@ -144,7 +106,11 @@ func (tab *Tab) Eval(script string) string {
 }
 
 func (tab *Tab) eval(script string) (string, error) {
-	value, err := chromedp.Run(tab.ctx, chromedp.Evaluate[any](script, chromedp.EvalWithCommandLineAPI, chromedp.EvalAwaitPromise))
+	var value any
+	err := tab.within(func(ctx context.Context) (err error) {
+		value, err = tab.driver.evaluate(ctx, script)
+		return err
+	})
 	if err != nil {
 		return "", fmt.Errorf("%.200s: %w", script, err)
 	}

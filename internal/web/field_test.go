@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dibs/dibs/internal/browsertest"
@@ -117,15 +115,11 @@ func TestFieldWaitsForComposition(t *testing.T) {
 	tab.Eval(watchRequests)
 	tab.Click("#name")
 	for _, text := range []string{"ㅎ", "하", "한"} {
-		if _, err := chromedp.Call(tab.Context(), input.ImeSetComposition, input.ImeSetCompositionParams{Text: text, SelectionStart: 1, SelectionEnd: 1}); err != nil {
-			t.Fatal(err)
-		}
+		tab.Compose(text)
 		tab.Eval(lateTimer)
 	}
 	tab.Expect(`[$("#name").value, sent.length]`, "한,0")
-	if _, err := chromedp.Call(tab.Context(), input.InsertText, input.InsertTextParams{Text: "한"}); err != nil {
-		t.Fatal(err)
-	}
+	tab.Commit("한")
 	tab.Expect(`[`+message+`, ...sent]`, "한 is available.,한")
 }
 
