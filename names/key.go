@@ -48,11 +48,11 @@ func newKeyer(lookalikes, ignored string, a *alphabet) (keyer, error) {
 }
 
 // KeyVersion is a short text of all that keys depend on. Rules with the same one give every text the
-// same key. It does not change with Go's version; with Unicode lookalikes it changes with their table.
+// same key. It does not change with the version of Go or of any library.
 func (r *Rules) KeyVersion() string {
 	version := fmt.Sprintf("unicode=%s ignored=%q lookalikes=%s", unicodeVersion, r.ignored, lookalikeNames[r.lookalikes])
 	if r.lookalikes == unicodeLookalikes {
-		version += ":" + lookalikeDigest()
+		version += ":" + lookalikeDigest
 	}
 	return version
 }
@@ -125,7 +125,6 @@ func variantOf(c rune, level lookalikeLevel) rune {
 
 // Rekey gives the best key under r for a name of which only its key under old is left.
 // If exact, every spelling that had the old key has the new one; if not, some may now have another.
-// It takes old's keys to be this program's: after a change of the lookalike table nothing is exact.
 func (r *Rules) Rekey(old *Rules, key []byte) (newKey []byte, exact bool) {
 	if r.keyer == old.keyer || bytes.HasPrefix(key, []byte(hashedPrefix)) {
 		return bytes.Clone(key), r.keyer == old.keyer

@@ -1,13 +1,9 @@
 package names
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
-	"go.mau.fi/util/confusable"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -50,7 +46,7 @@ func decompose(s string) string { return norm.NFD.String(s) }
 // skeleton gives what stands for c in a key. It replaces until nothing changes, since a replacement may
 // be a capital, or have a lookalike of its own.
 func skeleton(c rune) (with string, replaced bool) {
-	const maxRounds = 8 // the table's longest chain is shorter; the bound is against a cycle in a later one
+	const maxRounds = 8 // the table's longest chain is shorter
 	with = string(c)
 	for range maxRounds {
 		var b strings.Builder
@@ -90,17 +86,6 @@ func lookalike(c rune) (string, bool) {
 		return "", false
 	}
 	// The table spells m as rn, which would merge amie with arnie; here letters like m stay with m.
-	with := strings.ReplaceAll(confusable.GetReplacement(c), "rn", "m")
+	with := strings.ReplaceAll(confusables()[c], "rn", "m")
 	return with, with != ""
 }
-
-// lookalikeDigest identifies the table by its content, since the library states no version.
-var lookalikeDigest = sync.OnceValue(func() string {
-	h := sha256.New()
-	for c := rune(0x80); c < 0x40000; c++ {
-		if with, ok := lookalike(c); ok {
-			fmt.Fprintf(h, "%c%s\n", c, with)
-		}
-	}
-	return fmt.Sprintf("%x", h.Sum(nil)[:6])
-})

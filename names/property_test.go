@@ -177,3 +177,15 @@ func TestCheckAllocations(t *testing.T) {
 		}
 	}
 }
+
+func TestLookalikeDigest(t *testing.T) {
+	h := sha256.New()
+	for c := rune(0x80); c < 0x40000; c++ {
+		if with, ok := lookalike(c); ok {
+			fmt.Fprintf(h, "%c%s\n", c, with)
+		}
+	}
+	if got := fmt.Sprintf("%x", h.Sum(nil)[:6]); got != lookalikeDigest {
+		t.Errorf("the table's digest is %s, but key versions say %s", got, lookalikeDigest)
+	}
+}
