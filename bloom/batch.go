@@ -55,9 +55,7 @@ func (p *pipeline) ahead(t *table) []uint64 {
 		return nil
 	}
 	if p.offset == 0 {
-		for _, hash := range p.chunk() {
-			t.prefetch(hash)
-		}
+		fetchHashes(t, p.chunk())
 	}
 	if p.end == p.keys.count {
 		return nil
@@ -69,7 +67,7 @@ func (p *pipeline) ahead(t *table) []uint64 {
 func (t *table) prefetch(hash uint64) {
 	for range t.linesPerKey {
 		prefetch(&t.lineOf(hash)[0])
-		hash *= stir * stir % (1 << 64)
+		hash *= nextLine
 	}
 }
 

@@ -20,6 +20,13 @@ func setKey[K Key](t *table, key K) { setHash(t, hashKey(t.hasher, key)) }
 
 func setHashAtomic(t *table, hash uint64) { setHashAtomicPortable(t, hash) }
 
+// fetchHashes starts to load the lines of each hash.
+func fetchHashes(t *table, hashes []uint64) {
+	for _, hash := range hashes {
+		t.prefetch(hash)
+	}
+}
+
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
 	sumAllPortable(h, keys.at(from), keys.stride, hashes)

@@ -36,6 +36,11 @@ func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 //go:noescape
 func setAt(t *table, key unsafe.Pointer, size uintptr)
 
+// fetchHashes starts to load the lines of each hash.
+//
+//go:noescape
+func fetchHashes(t *table, hashes []uint64)
+
 //go:noescape
 func setHashAtomic(t *table, hash uint64)
 

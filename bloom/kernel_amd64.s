@@ -289,6 +289,25 @@ TEXT ·setHashes(SB), NOSPLIT, $0-56
 	BATCH_SETUP
 	RUN_SET(RUN_ALL, ·setHashesPortable)
 
+// func fetchHashes(t *table, hashes []uint64)
+TEXT ·fetchHashes(SB), NOSPLIT, $0-32
+	MOVQ  t+0(FP), TABLE
+	MOVQ  hashes_base+8(FP), HASHES
+	MOVQ  hashes_len+16(FP), COUNT
+	TESTQ COUNT, COUNT
+	JEQ   done
+	TABLE_SETUP
+	XORL  AHEAD_COUNT, AHEAD_COUNT
+	IF_MANY_LINES(lines)
+	ALL_ONE_512(FETCH_ONE)
+
+done:
+	RET
+
+lines:
+	ALL_MANY_512(EACH_LINE(line, FETCH_LINE))
+	RET
+
 // No vector instruction is atomic. The widest that is takes two words, for about
 // the price of one, and needs AX, BX, CX and DX.
 

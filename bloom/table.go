@@ -35,6 +35,8 @@ const (
 	// stir has a good lattice in every low dimension (Steele and Vigna,
 	// "Computationally easy, spectrally good multipliers").
 	stir = 0xf1357aea2e62a9c5
+	// nextLine turns the hash that chose one line of a key into that of the next.
+	nextLine = stir * stir % (1 << 64)
 
 	firstField = 16
 	fieldBits  = 6
