@@ -1,12 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
 
 // Entry is a name that exists already, outside this row: in an imported file, in the application's table, or under
-// other rules. Its Role is Owner or Attached, or Waiting for a hold or cooldown.
+// other rules. Its Role is Owner or Attached, Waiting for a hold, cooldown or redirect, or Left.
 type Entry struct {
 	Member
 	HeldUntil, CoolingUntil Time
@@ -24,17 +25,27 @@ const (
 	Outranked                // a hold or cooldown that was dropped, since the key is taken
 )
 
-// Entries returns what must be carried over for the row to live on elsewhere.
+// End is when the entry stops keeping its key.
+func (e Entry) End() Time {
+	if e.Owns() {
+		return Never
+	}
+	return max(e.HeldUntil, e.CoolingUntil)
+}
+
+// Entries returns what must be carried over for the loaded members to live on elsewhere.
 func (r Row) Entries(now Time) []Entry {
-	current := r.Current(now)
-	entries := make([]Entry, len(current))
-	for i, m := range current {
-		entries[i].Member = m
-		if now < r.HeldUntil {
-			entries[i].HeldUntil = r.HeldUntil
+	entries := make([]Entry, 0, len(r.Members))
+	for _, m := range r.Members {
+		e := Entry{Member: m}
+		if m.Role == Waiting && now < r.HeldUntil {
+			e.HeldUntil = r.HeldUntil
 		}
-		if now < r.CoolingUntil {
-			entries[i].CoolingUntil = r.CoolingUntil
+		if m.Role == Waiting && now < r.CoolingUntil {
+			e.CoolingUntil = r.CoolingUntil
+		}
+		if m.Role != Waiting || m.Chain != 0 || e.End() != 0 {
+			entries = append(entries, e)
 		}
 	}
 	return entries
@@ -52,10 +63,12 @@ func Adopt(row Row, entries []Entry, now Time, verdicts []Verdict) (Row, []Verdi
 		switch {
 		case row.Exists() && (row.Equal(adopted) || slices.Equal(row.Entries(now), []Entry{e})):
 			verdict = Present
+		case e.Role == Left, e.End() == 0 && row.State(now) != Free:
+			verdict = Outranked
 		case row.State(now) == Free:
 			row = adopted
 		case e.Owns():
-			if !row.OpenTo(e.Owner, now) {
+			if _, own := row.current(e.Owner, now); !own {
 				verdict = Displaced
 			}
 			row = adopted
@@ -82,6 +95,13 @@ func share(row Row, entries []Entry, verdicts []Verdict) (Row, []Verdict) {
 		orphan, orphaned := place[ownerless]
 		verdict := Shared
 		switch {
+		case e.Role == Left && known:
+			verdicts = append(verdicts, Present)
+			continue
+		case e.Role == Left:
+			place[id], members = len(members), append(members, e.Member)
+			verdicts = append(verdicts, Added)
+			continue
 		case !e.Owns():
 			verdicts = append(verdicts, Outranked)
 			continue
@@ -108,5 +128,39 @@ func share(row Row, entries []Entry, verdicts []Verdict) (Row, []Verdict) {
 
 // Depart takes the matching owners off a key, attached ones too, as a release would.
 func Depart(row Row, match func(Member) bool, now Time, cooldown time.Duration) Row {
-	return moment{now, cooldown}.leave(row, match)
+	return moment{now, cooldown}.leave(row, match, 0)
+}
+
+// Move takes an owner off one key, and leaves a redirect to the other, which the owner has already. Fresh is a number
+// that no member has as its Chain.
+func Move(from, to Row, owner string, fresh int64, now Time, cooldown time.Duration) (Row, Row) {
+	old, _ := from.current(owner, now)
+	next, _ := to.current(owner, now)
+	chain := cmp.Or(next.Chain, old.Chain, fresh)
+	to.Members = slices.Clone(to.Members)
+	to.Members[slices.Index(to.Members, next)].Chain = chain
+	return moment{now, cooldown}.leave(from, ownedBy(owner), chain), to
+}
+
+// Merge brings an entry from other rules into a row. It is Adopt, except that of two holds or cooldowns the longer
+// stays.
+func Merge(row Row, e Entry, now Time) Row {
+	if e.Role == Waiting && e.End() > row.FreeAt() {
+		row = Row{Key: row.Key}
+	}
+	row, _ = Adopt(row, []Entry{e}, now, nil)
+	return row
+}
+
+// Unmerge undoes Merge, if the row has the entry.
+func Unmerge(row Row, e Entry) Row {
+	i := slices.Index(row.Members, e.Member)
+	if i < 0 || e.Name == "" && e.End() < row.FreeAt() { // erased names differ only in their ends
+		return row
+	}
+	members := slices.Delete(slices.Clone(row.Members), i, i+1)
+	if i == 0 && !slices.ContainsFunc(members, Member.Owns) {
+		return Blank(row.Key)
+	}
+	return row.with(members)
 }

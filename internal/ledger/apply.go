@@ -25,6 +25,7 @@ const (
 	Release
 	Rename
 	Forget
+	Transfer
 )
 
 // Op is one request to change names.
@@ -33,8 +34,13 @@ type Op struct {
 	Owner  string
 	Name   string        // the spelling to store, for Claim, Hold and Rename
 	HeldBy string        // Claim may take over this owner's hold
+	To     string        // the owner to whom Transfer gives the name
 	For    time.Duration // the length of a Hold
-	Force  bool          // Release frees the key at once, whoever has it
+	Force  bool          // Release starts no cooldown, and ends one that runs
+	Chain  int64         // a number that no member has, for a first Rename
+	// Granted marks a write that was accepted earlier, and must now take effect. If an import has given the new name
+	// to somebody else meanwhile, they share it.
+	Granted bool
 }
 
 // Outcome tells what an operation left behind.
@@ -58,13 +64,15 @@ func Apply(op Op, rows []Row, now Time, cooldown time.Duration) (Outcome, []Row,
 		return m.hold(op, rows[0])
 	case Release:
 		if op.Force {
-			return m.free(rows[0])
+			return m.free(op, rows[0])
 		}
 		return m.release(op, rows[0])
 	case Rename:
 		return m.rename(op, rows[0], rows[1])
 	case Forget:
 		return m.forget(op, rows)
+	case Transfer:
+		return m.transfer(op, rows[0])
 	}
 	panic("ledger: unknown operation")
 }
@@ -79,10 +87,14 @@ func (m moment) claim(op Op, row Row) (Outcome, []Row, error) {
 		return Outcome{Name: own.Name, State: Claimed}, nil, nil
 	}
 	takesOver := row.State(m.now) == Held && row.OpenTo(op.HeldBy, m.now)
+	member := Member{Name: op.Name, Owner: op.Owner, Role: Owner}
+	won := Row{Key: row.Key, Members: []Member{member}}
 	if !takesOver && !row.OpenTo(op.Owner, m.now) {
-		return Outcome{}, nil, ErrTaken
+		if !op.Granted {
+			return Outcome{}, nil, ErrTaken
+		}
+		won, _ = Adopt(row, []Entry{{Member: member}}, m.now, nil)
 	}
-	won := Row{Key: row.Key, Members: []Member{{op.Name, op.Owner, Owner}}}
 	return Outcome{Name: op.Name, State: Claimed, Changed: true}, []Row{won}, nil
 }
 
@@ -92,8 +104,11 @@ func (m moment) hold(op Op, row Row) (Outcome, []Row, error) {
 	own, ok := row.current(op.Owner, m.now)
 	switch {
 	case state == Free:
-		row = Row{Key: row.Key, Members: []Member{{op.Name, op.Owner, Waiting}}}
-		own = row.Members[0]
+		own = Member{Name: op.Name, Owner: op.Owner, Role: Waiting}
+		if row.Exists() && row.Members[0].Owner == op.Owner {
+			own.Chain = row.Members[0].Chain
+		}
+		row = Row{Key: row.Key, Members: []Member{own}}
 	case !ok:
 		return Outcome{}, nil, ErrTaken
 	case state == Claimed:
@@ -109,7 +124,7 @@ func (m moment) release(op Op, row Row) (Outcome, []Row, error) {
 	case row.has(attachedTo(op.Owner)):
 		return Outcome{}, nil, ErrAttached
 	case ok && own.Owns():
-		row = m.leave(row, ownedBy(op.Owner))
+		row = m.leave(row, ownedBy(op.Owner), 0)
 	case ok && row.State(m.now) == Held:
 		row.HeldUntil = m.longAgo()
 	default:
@@ -119,18 +134,29 @@ func (m moment) release(op Op, row Row) (Outcome, []Row, error) {
 	return m.gaveUp(own.Name, row, true), []Row{row}, nil
 }
 
-// free is an operator's release: everybody goes, and nothing cools.
-func (m moment) free(row Row) (Outcome, []Row, error) {
+// free is an operator's release, after which nothing cools. It frees the name only from the owner that it was told, or
+// with none from no owner or holder, so that a repeat cannot take the name from whoever came next.
+func (m moment) free(op Op, row Row) (Outcome, []Row, error) {
+	state, current := row.State(m.now), row.Current(m.now)
+	own := slices.IndexFunc(current, ownedBy(op.Owner))
+	if op.Owner == "" && state == Cooling {
+		own = 0
+	}
 	switch {
-	case row.has(func(x Member) bool { return x.Role == Attached }):
+	case row.has(attachedTo(op.Owner)), op.Owner == "" && own < 0 && state == Claimed && current[0].Role == Attached:
 		return Outcome{}, nil, ErrAttached
-	case row.State(m.now) != Free:
-		freed := Row{Key: row.Key, Members: []Member{{Role: Waiting}}, CoolingUntil: m.now}
-		return m.gaveUp(row.Members[0].Name, freed, true), []Row{freed}, nil
-	case m.remembers(row):
+	case own >= 0:
+		if row = m.leave(row, ownedBy(op.Owner), 0); !row.owned() {
+			row = Blank(row.Key)
+			row.CoolingUntil = m.now
+		}
+		return m.gaveUp(current[own].Name, row, true), []Row{row}, nil
+	case state == Free && !m.remembers(row):
+		return Outcome{}, nil, ErrNotFound
+	case state == Free, op.Owner != "" && row.Mentions(op.Owner):
 		return m.gaveUp("", row, false), nil, nil
 	}
-	return Outcome{}, nil, ErrNotFound
+	return Outcome{}, nil, ErrNotOwner
 }
 
 func (m moment) rename(op Op, from, to Row) (Outcome, []Row, error) {
@@ -147,9 +173,12 @@ func (m moment) rename(op Op, from, to Row) (Outcome, []Row, error) {
 	if err != nil {
 		return Outcome{}, nil, err
 	}
-	from = m.leave(from, ownedBy(op.Owner))
+	if len(won) > 0 {
+		to = won[0]
+	}
+	from, to = Move(from, to, op.Owner, op.Chain, m.now, m.cooldown)
 	out.Changed, out.FreeAt = true, from.FreeAt()
-	return out, append(won, from), nil
+	return out, []Row{to, from}, nil
 }
 
 // renamedBefore answers a rename whose old name is not the caller's: it is a repeat or a mistake.
@@ -165,12 +194,12 @@ func (m moment) renamedBefore(op Op, from, to Row) (Outcome, []Row, error) {
 
 func respell(op Op, row Row, own Member) (Outcome, []Row, error) {
 	out := Outcome{Name: op.Name, State: Claimed, FreeAt: Never}
-	respelt := Member{op.Name, op.Owner, Owner}
-	if slices.Contains(row.Members, respelt) {
+	respelt := Member{op.Name, op.Owner, Owner, own.Chain}
+	if row.has(func(x Member) bool { return x.Owns() && x.Owner == op.Owner && x.Name == op.Name }) {
 		return out, nil, nil
 	}
 	// Owners who share a key are told apart only by their spellings.
-	if row.has(func(x Member) bool { return x.Owns() && x.Owner != op.Owner && strings.EqualFold(x.Name, op.Name) }) {
+	if !op.Granted && row.has(func(x Member) bool { return x.Owns() && x.Owner != op.Owner && strings.EqualFold(x.Name, op.Name) }) {
 		return Outcome{}, nil, ErrTaken
 	}
 	row.Members = slices.Clone(row.Members)
@@ -188,7 +217,7 @@ func (m moment) forget(op Op, rows []Row) (out Outcome, changed []Row, err error
 			continue
 		}
 		if own, ok := row.current(op.Owner, m.now); ok && own.Owns() {
-			row = m.leave(row, ownedBy(op.Owner))
+			row = m.leave(row, ownedBy(op.Owner), 0)
 			out.Released++
 		} else if ok && row.State(m.now) == Held {
 			row.HeldUntil = m.longAgo()
@@ -204,13 +233,37 @@ func (m moment) forget(op Op, rows []Row) (out Outcome, changed []Row, err error
 	return out, changed, nil
 }
 
-// leave takes the matching owners off a key. The last to leave starts the cooldown.
-func (m moment) leave(row Row, match func(Member) bool) Row {
+// transfer changes the owner in place, so that the name is never free. The old owner's redirects no longer lead to it.
+func (m moment) transfer(op Op, row Row) (Outcome, []Row, error) {
+	own, ok := row.current(op.Owner, m.now)
+	theirs, given := row.current(op.To, m.now)
+	given = given && theirs.Owns()
+	switch {
+	case row.has(attachedTo(op.Owner)):
+		return Outcome{}, nil, ErrAttached
+	case given && (!ok || op.To == op.Owner):
+		return Outcome{Name: theirs.Name, State: Claimed}, nil, nil
+	case !row.owned():
+		return Outcome{}, nil, ErrNotFound
+	case !ok:
+		return Outcome{}, nil, ErrNotOwner
+	}
+	members := row.without(ownedBy(op.Owner))
+	if !given {
+		theirs = Member{Name: own.Name, Owner: op.To, Role: Owner}
+		members = append(members, theirs)
+	}
+	return Outcome{Name: theirs.Name, State: Claimed, Changed: true}, []Row{row.with(members)}, nil
+}
+
+// leave takes the matching owners off a key, and leaves a redirect unless chain is zero. The last to leave starts the
+// cooldown.
+func (m moment) leave(row Row, match func(Member) bool, chain int64) Row {
 	members := slices.Clone(row.Members)
 	first := -1
 	for i, x := range members {
 		if x.Owns() && match(x) {
-			members[i].Role = Left
+			members[i].Role, members[i].Chain = Left, chain
 			if first < 0 {
 				first = i
 			}

@@ -55,24 +55,32 @@ const (
 
 // Member is one spelling of a key, and whose it is. Both are empty once erased; an imported name may lack an owner.
 type Member struct {
-	Name  string `json:"name"`
-	Owner string `json:"owner"`
-	Role  Role   `json:"role"`
+	Name  string
+	Owner string
+	Role  Role
+	// Chain ties the names that an owner had in turn. It is zero until the first rename. On a member that no longer
+	// owns the key, it makes a redirect to the owner's name with the same Chain.
+	Chain int64
 }
 
 // Owns reports whether the member has the name for good.
 func (m Member) Owns() bool { return m.Role <= Attached }
 
-// Row is all that is known of one key. A row without members is one that is not stored.
+// Row is what is known of one key. A row without members is one that is not stored.
+//
+// Only old data gives a key several owners, and then maybe very many. So a row may be loaded in part: an operation
+// needs the first member, the members of the owners that it names, and one other owner if there is any.
 //
 // The ledger never deletes a row: it lets the row lapse, for the sweep to remove. So every change that a reader can
 // see leaves a Seq behind.
 type Row struct {
 	Key          string
-	Members      []Member // the first owns or waits; only old data gives a key several owners
+	Members      []Member // the first owns or waits
+	More         int64    // stored members that are not loaded; a row that starts afresh has none
 	HeldUntil    Time
 	CoolingUntil Time
-	Seq          int64 // the log entry of the last change; set by the store
+	Ticket       string // of the open transaction whose writes wait to change the row
+	Seq          int64  // the log entry of the last change; set by the store
 }
 
 // State is what a key is to the public at one moment.
@@ -127,7 +135,7 @@ func (r Row) Current(now Time) []Member {
 // OpenTo reports whether owner could claim the key at now. The empty owner stands for the public.
 func (r Row) OpenTo(owner string, now Time) bool {
 	_, has := r.current(owner, now)
-	return has || r.State(now) == Free
+	return has || r.State(now) == Free && r.Ticket == ""
 }
 
 func (r Row) current(owner string, now Time) (Member, bool) {
@@ -141,15 +149,31 @@ func (r Row) current(owner string, now Time) (Member, bool) {
 
 // Equal reports whether both rows say the same, whenever they were written.
 func (r Row) Equal(other Row) bool {
-	return r.HeldUntil == other.HeldUntil && r.CoolingUntil == other.CoolingUntil && slices.Equal(r.Members, other.Members)
+	return r.HeldUntil == other.HeldUntil && r.CoolingUntil == other.CoolingUntil && r.Ticket == other.Ticket &&
+		r.More == other.More && slices.Equal(r.Members, other.Members)
 }
+
+// Mentions reports whether any loaded member is the owner's.
+func (r Row) Mentions(owner string) bool { return r.has(ownedBy(owner)) }
+
+// Blank returns a row that exists, is free, and tells of nobody.
+func Blank(key string) Row { return Row{Key: key, Members: []Member{{Role: Waiting}}} }
 
 func (r Row) has(match func(Member) bool) bool { return slices.ContainsFunc(r.Members, match) }
 
 // with returns the row with these members, owners first.
 func (r Row) with(members []Member) Row {
 	slices.SortStableFunc(members, func(a, b Member) int { return int(max(a.Role, Attached) - max(b.Role, Attached)) })
-	r.Members = members
+	if r.Members = members; len(members) > 1 && members[len(members)-1].Role == Left {
+		// Two traces of one spelling and owner would be one stored row.
+		seen := map[[2]string]bool{}
+		r.Members = slices.DeleteFunc(members, func(m Member) bool {
+			id := [2]string{m.Name, m.Owner}
+			twin := m.Role == Left && seen[id]
+			seen[id] = seen[id] || m.Role == Left
+			return twin
+		})
+	}
 	return r
 }
 

@@ -9,4 +9,8 @@ var (
 	NoWait       = os.Getenv("SABOTAGE") == "no-wait"
 	LeaseFromEnd = os.Getenv("SABOTAGE") == "lease-from-end"
 	NoToken      = os.Getenv("SABOTAGE") == "no-token"
+	NoConstraint = os.Getenv("SABOTAGE") == "no-constraint"
+	NoVoid       = os.Getenv("SABOTAGE") == "no-void"
+	Unregistered = os.Getenv("SABOTAGE") == "unregistered"
+	OneStep      = os.Getenv("SABOTAGE") == "one-step"
 )

@@ -28,10 +28,45 @@ type Entry struct {
 	Cursor
 	Keys  KeyList // those that changed in any way
 	Reset bool    // every key may have changed
+}
 
-	// For trimming only: Poll leaves them out.
-	At     ledger.Time
-	Offset int64 // Meta.LogBytes before this entry
+// Totals are running sums over the log. Each entry has them, so that no row is rewritten by every transaction.
+type Totals struct {
+	Added, Removed int64 // rows of names
+	Pending        int64 // tickets whose writes wait
+	LogBytes       int64
+}
+
+// Rows is the number of stored keys, lapsed or not.
+func (t Totals) Rows() int64 { return t.Added - t.Removed }
+
+// Meta is the state of the database as a whole.
+type Meta struct {
+	Head Cursor // the log's last entry, which also has the next two
+	Totals
+	Epoch   int64       // random, and new with each change of the catalogue
+	Readers []byte      // the value of ReadersRecord, if there is one
+	Now     ledger.Time // the database's clock
+
+	// Stamp changes when another program writes or replaces the tables, as far as the store can tell, and is never
+	// negative. Maintenance that changes no data leaves it alone. Seal is the Stamp that dibs last vouched for.
+	Stamp, Seal int64
+}
+
+// Sealed reports whether dibs vouches for the tables.
+func (m *Meta) Sealed() bool { return m.Stamp == m.Seal }
+
+// Append is a new entry. It gets the next Seq, and the database's clock.
+type Append struct {
+	Token  int64
+	Keys   KeyList
+	Reset  bool
+	Counts []byte // for Reader.Counts
+	Delta  Totals // added to the head's
+
+	// The transaction is ErrConflict unless the head has Epoch, and the database is sealed or Seal is given.
+	Epoch, NextEpoch int64
+	Seal             *int64
 }
 
 // Since returns the entries of a poll that follow c, or the reason why they do not tell of every change since.
@@ -44,7 +79,7 @@ func Since(c Cursor, meta Meta, polled []Entry) ([]Entry, error) {
 	}
 	for i, e := range polled[1:] {
 		if e.Reset {
-			return nil, errors.New("the names were re-keyed")
+			return nil, errors.New("another program wrote the tables")
 		}
 		if e.Seq != polled[i].Seq+1 || !e.Keys.Valid() {
 			return nil, errors.New("the log is broken")

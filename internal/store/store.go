@@ -1,205 +1,189 @@
-// Package store is the contract between dibs and its databases. A store keeps rows and a log; it knows no rules and
-// decides nothing, so that no logic is written once a dialect.
+// Package store is the contract between dibs and its databases. A store keeps rows, records, events and a log. It
+// knows no rules and decides nothing, so that no logic is written once a dialect.
+//
+// Keys, owners, tags and the names of records are compared and ordered as bytes.
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
 )
 
 // SchemaVersion is the layout of the tables that this program reads and writes.
-const SchemaVersion = 1
+const SchemaVersion = 2
 
 var (
 	// ErrMissing says that there is no database, and that none was to be created.
 	ErrMissing = errors.New("no dibs database")
+	// ErrUnreachable marks a failure to open that may pass by itself, such as a server that is down.
+	ErrUnreachable = errors.New("cannot reach the database")
 	// ErrDamaged says that the database cannot be trusted.
 	ErrDamaged = errors.New("the database is damaged")
 	// ErrLocked says that a transaction gave up waiting for a lock, and changed nothing.
 	ErrLocked = errors.New("another transaction keeps the database locked")
-	// ErrDuplicate says that the unique constraint refused a key.
-	ErrDuplicate = errors.New("a key exists already")
+	// ErrConflict says that a transaction changed nothing, because the unique constraint refused a row, or what it had
+	// read was changed meanwhile.
+	ErrConflict = errors.New("another writer was first")
 )
 
 // CheckVersion refuses a schema that this program does not know.
 func CheckVersion(version int) error {
-	if version > SchemaVersion {
+	switch {
+	case version > SchemaVersion:
 		return fmt.Errorf("made by a newer dibs (schema version %d; this program knows %d): upgrade dibs", version, SchemaVersion)
+	case version < SchemaVersion:
+		return fmt.Errorf("its tables are of version %d again, as after a restore: restart dibs to migrate them", version)
 	}
 	return nil
 }
 
-// Store is one database. Any goroutines may use it. Each call sees one consistent state, which holds every commit
-// that came before the call.
+// Store is one database. It is safe for concurrent use. Each call sees every commit that came before it. No call is
+// made from within another's callback, so one connection is enough.
 type Store interface {
-	// Read returns the stored rows among keys, in any order.
-	Read(ctx context.Context, keys []string) (Meta, []ledger.Row, error)
-	// Poll returns the log from entry seq on, in order and cut after about PollBytes. The keys of entry seq itself,
-	// which the caller has seen, are left out.
+	// Read returns the stored rows among keys, in any order, from the same state as the Meta. The stored records among
+	// names are from that state or a slightly earlier one. It is the path of every check and write: one round trip.
+	Read(ctx context.Context, keys, names []string) (Meta, []ledger.Row, []Record, error)
+	// Poll returns the log from entry seq on, in order, cut after PollEntries or about PollBytes but never before entry
+	// seq+1. The keys of entry seq itself, which the caller has seen, are left out. It is one state, and one round trip.
 	Poll(ctx context.Context, seq int64) (Meta, []Entry, error)
-	// View runs fn on a state that does not change meanwhile, and blocks no writer.
-	View(ctx context.Context, fn func(View) error) error
-	// Write runs fn as the database's only writer, and commits durably unless it fails.
-	Write(ctx context.Context, fn func(Tx) error) error
+	// View runs fn on a state that does not change meanwhile, and blocks no writer. It may take hours.
+	View(ctx context.Context, fn func(Reader) error) error
+	// Write runs fn as the database's only writer, and commits durably unless it fails. It returns the state that it
+	// committed. If fn reads nothing, the lock, the writes and the commit should take one round trip together. Fn may
+	// be run again, after a rollback.
+	Write(ctx context.Context, fn func(Tx) error) (Meta, error)
+
+	// Report notes how far a reader has followed the log, in the place of its last report. It needs no lock, and need
+	// not be durable.
+	Report(ctx context.Context, reader int64, at Cursor) error
+	// Reports returns the Seq of the last report of each of these readers, if its Cursor is in the log.
+	Reports(ctx context.Context, readers []int64) (map[int64]int64, error)
+
 	// String says where the database is, without any password.
 	String() string
 	Close() error
 }
 
-// View reads one state of the database.
-type View interface {
-	Meta() Meta
-	Rules() (Rules, error)
-	// Keys calls fn with every key, in any order. The slice is fn's only until it returns.
-	Keys(fn func(key []byte) error) error
-	// Rows calls fn with every row, in any order.
-	Rows(fn func(ledger.Row) error) error
-	// Owners calls fn with every link from an owner to a key, in any order.
-	Owners(fn func(Link) error) error
-}
-
-// Tx is a write transaction. It offers plain statements; Edit keeps the tables in step with each other. A store may
-// delay a write, and its error, until the next read or the commit.
-type Tx interface {
-	// Meta is as of the moment at which the transaction became the only writer.
-	Meta() Meta
-	Rules() (Rules, error)
+// Reader reads one state of the database. Its rows have their first member, and the number of the others in More. With
+// a limit, results come in the order of their keys; a limit of zero streams all, in any order. A callback makes no
+// other call, and its strings are its own to keep.
+type Reader interface {
+	Meta() (Meta, error)
 	// Get returns the stored rows among keys, in any order.
-	Get(t Tables, keys []string) ([]ledger.Row, error)
-	// Between returns up to limit rows with keys from first to last, in order.
-	Between(first, last string, limit int) ([]ledger.Row, error)
-	// Lapsed returns up to limit rows that became free before t.
+	Get(keys []string) ([]ledger.Row, error)
+	Rows(r Range, limit int, fn func(ledger.Row) error) error
+	// Keys calls fn with every row's key, in any order. The slice is fn's only until it returns.
+	Keys(fn func(key []byte) error) error
+	// Lapsed returns up to limit rows that became free before t, and have neither a Ticket nor a Chain.
 	Lapsed(t ledger.Time, limit int) ([]ledger.Row, error)
-	// Insert is a plain INSERT, so that the unique constraint has the last word.
-	Insert(t Tables, rows []ledger.Row) error
-	Delete(t Tables, keys []string) error
+	// Owned returns, in order, the first keys in r under which an owner is a first or further member.
+	Owned(owner string, r Range, limit int) ([]string, error)
 
-	// Links returns the links that start at any of from.
-	Links(t LinkTable, from []string) ([]Link, error)
-	// Link adds those of links that are not there.
-	Link(t LinkTable, links []Link) error
-	Unlink(t LinkTable, links []Link) error
+	// Members returns the further members of a key that are these owners'. The empty owner is one like any other.
+	Members(key string, owners []string) ([]ledger.Member, error)
+	// Tagged returns up to limit further members of a key whose Tag is in r, in the order of their tags.
+	Tagged(key string, r Range, limit int) ([]ledger.Member, error)
+	// AllMembers streams the further members of the keys in r.
+	AllMembers(r Range, fn func(Member) error) error
 
-	// Append adds e to the log, and stores m, whose head it is.
-	Append(m Meta, e Entry) error
-	// Trim removes the entries up to the last that is older than t or has an Offset below offset, but never the head.
-	Trim(t ledger.Time, offset int64) error
+	// Records returns the records whose names are in r, in order. A limit of zero is none.
+	Records(r Range, limit int) ([]Record, error)
+	// Counts returns the Counts, where not empty, of the log's entries after seq.
+	Counts(seq int64) ([][]byte, error)
 
-	SetRules(Rules) error
-	// Shadow does one step in the life of the shadow tables.
-	Shadow(step ShadowStep) error
+	Events(r Range, limit int, fn func(Event) error) error
+	// History returns up to limit events of a key whose At and ID, as a pair, are below these, newest first.
+	History(key string, at ledger.Time, id int64, limit int) ([]Event, error)
+	// EventsOf returns up to limit events with keys in r whose Owner or Former is this owner, in any order.
+	EventsOf(owner string, r Range, limit int) ([]Event, error)
+	// Expired returns up to limit events of a generation from before t.
+	Expired(generation int64, t ledger.Time, limit int) ([]Event, error)
 }
 
-// Tables names a table of names, and the links from their owners to their keys.
-type Tables struct {
-	Names  string
-	Owners LinkTable
+// Tx is a write transaction. Its reads see its writes, and its Meta is as of the moment at which it became the only
+// writer. A store may delay the lock, a write and their errors until the next read or the commit.
+type Tx interface {
+	Reader
+	// Apply makes changes. The rows and records that it inserts get the Seq of the coming entry.
+	Apply(c *Changes) error
+	// Append ends the transaction's work with its one entry in the log.
+	Append(a *Append) error
 }
 
-// The tables in use, and those that a change of rules fills.
-var (
-	Live   = Tables{"dibs_names", "dibs_owners"}
-	Shadow = Tables{"dibs_names_next", "dibs_owners_next"}
-)
+// Changes are plain writes, made in this order. A change to a row or a record is a delete and an insert.
+type Changes struct {
+	// Delete and DeleteRecords are ErrConflict unless each is stored, with that Seq.
+	Delete        []ledger.Row
+	DeleteRecords []Record
+	DropRecords   []Range
+	DropMembers   []string // all further members of these keys
+	DeleteMembers []Member // by key, owner and tag
+	DeleteEvents  []Event  // by key, At and ID
 
-// LinkTable is a set of links, ordered by their start.
-//
-// Owners are found through such a table, not an index, so that an import can fill both tables in their own order.
-type LinkTable string
+	// Insert and InsertRecords are plain inserts: the unique constraint decides, and a duplicate is ErrConflict.
+	Insert        []ledger.Row // as Flatten gives them, without their further members
+	InsertRecords []Record
+	InsertMembers []Member
+	InsertEvents  []Event // one that is there already is left alone
 
-// Moves links, both ways, the old and the new key of each name that a change of rules moves.
-const Moves LinkTable = "dibs_moves"
-
-// Link is a pair of byte strings.
-type Link struct{ From, To string }
-
-// Compare orders links as their tables do.
-func (l Link) Compare(other Link) int {
-	return cmp.Or(strings.Compare(l.From, other.From), strings.Compare(l.To, other.To))
+	// Trim removes the log's entries up to the last that is older than TrimBefore or whose LogBytes are below
+	// TrimBytes, but never the head, and the reports of positions before the first entry that stays. Zeros do nothing.
+	TrimBefore ledger.Time
+	TrimBytes  int64
 }
 
-// ShadowStep is a change to the set of tables.
-type ShadowStep int8
-
-// The steps.
-const (
-	CreateShadow  ShadowStep = iota // makes Shadow and Moves anew, empty
-	PromoteShadow                   // puts Shadow in the place of Live
-	DropShadow                      // removes whatever the other steps left beside Live
-)
-
-// Rules are the name rules as stored.
-type Rules struct {
-	TOML       string
-	KeyVersion string // what the stored keys depend on
+// Record is a small named value: the catalogue, a job's lease, a ticket's writes, or a megabyte of a snapshot.
+type Record struct {
+	Name  string // up to 255 bytes
+	Value []byte // not empty
+	Seq   int64  // the log entry that wrote it
 }
 
-// Identity changes whenever keys may have changed their meaning.
-type Identity struct {
-	Epoch  int64  // random, and new with each change of rules
-	Layout string // differs after the tables were replaced, as by a restore
+// ReadersRecord is the record whose value comes with every Meta.
+const ReadersRecord = "readers"
+
+// Event is a line of a name's history. Key, At and ID identify it.
+type Event struct {
+	Key        string
+	At         ledger.Time
+	ID         int64
+	Generation int64
+	Owner      string // may be empty
+	Former     string // the owner before a transfer; mostly empty
+	Detail     string // JSON
 }
 
-// Meta is the database's one row of state, with the circumstances of its reading.
-type Meta struct {
-	Identity
-	Lease     time.Duration
-	Rows      int64 // in the table of names, lapsed or not
-	Swept     int64 // rows ever deleted from it
-	Head      Cursor
-	LogBytes  int64       // ever logged
-	WrittenAt ledger.Time // of the head
-	// Until BulkUntil a long job counts on what it has prepared, which nobody may tidy away: an import on the links
-	// that it made ahead of its names, a change of rules on its shadow tables.
-	BulkUntil  ledger.Time
-	Expected   int64 // the Rows that an import may reach, so that filters grow once and not many times
-	RekeyToken int64 // tells whose the shadow tables are
+// Range is the byte strings from From up to, and without, To. To is never empty.
+type Range struct{ From, To string }
 
-	Now     ledger.Time // the database's clock
-	Leasing Leasing     // set by Poll
-
-	Attached bool // the database follows a table of the application's; an Edit does not store it
-}
-
-// InBulk reports whether a long job is running.
-func (m *Meta) InBulk() bool { return m.Now < m.BulkUntil }
-
-// Leasing says which nodes may answer from memory under a lease.
-type Leasing int8
-
-// The ways in which a database is shared.
-const (
-	AllLease   Leasing = iota // every node: each write waits the lease out
-	OnlyThis                  // this node alone: its own writes need not wait
-	OnlyOthers                // not this node: it polls before each check
-)
-
-// Seed is the first state of a new database.
-type Seed struct {
-	Rules Rules
-	Lease time.Duration
-}
-
-// Fields returns the stored fields of m, in the order of MetaColumns, for scanning.
-func (m *Meta) Fields() []any {
-	return []any{
-		&m.Epoch, (*int64)(&m.Lease), &m.Rows, &m.Swept, &m.Head.Seq, &m.Head.Token, &m.LogBytes,
-		(*int64)(&m.WrittenAt), (*int64)(&m.BulkUntil), &m.Expected, &m.RekeyToken,
+// Prefix returns the range of the strings that start with p, which has some byte below 0xff.
+func Prefix(p string) Range {
+	end := len(p) - 1
+	for p[end] == 0xff {
+		end--
 	}
+	return Range{p, p[:end] + string([]byte{p[end] + 1})}
 }
 
-// MetaColumns are the columns of Meta.Fields.
-const MetaColumns = "epoch, lease_ns, row_count, swept, head_seq, head_token, log_bytes, written_at, " +
-	"bulk_until, expected, rekey_token"
+// After returns the part of r that follows s.
+func (r Range) After(s string) Range { return Range{max(r.From, s+"\x00"), r.To} }
 
-// First returns the meta row and the log entry with which a database starts.
-func (s Seed) First() (Meta, Entry) {
-	head := Cursor{Seq: 1, Token: NewToken()}
-	return Meta{Identity: Identity{Epoch: NewToken()}, Lease: s.Lease, Head: head}, Entry{Cursor: head}
+// Contains reports whether s is in r.
+func (r Range) Contains(s string) bool { return r.From <= s && s < r.To }
+
+// Notifier is a Store that can wake other nodes. A hint is safe to lose.
+type Notifier interface {
+	// Notify tells the listeners, outside any transaction, that the log has grown.
+	Notify(ctx context.Context) error
+	// Listen calls wake for each hint, and reconnects, until ctx ends. It returns at once where it cannot work.
+	Listen(ctx context.Context, wake func())
+}
+
+// Scrubber is a Store that keeps copies of deleted data until it is told to drop them.
+type Scrubber interface {
+	// Scrub fails if a reader still needs a copy, and may then be tried again.
+	Scrub(ctx context.Context) error
 }
