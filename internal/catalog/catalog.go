@@ -29,6 +29,7 @@ type Catalog struct {
 
 	Lease          time.Duration // the shortest that a node takes
 	Tickets        string        // the id of the table of tickets, if there is one
+	TicketsApart   bool          // it is in another database
 	Spaces         []*Space
 	Retired        []Retired
 	NextGeneration int64

@@ -142,14 +142,20 @@ func Move(from, to Row, owner string, fresh int64, now Time, cooldown time.Durat
 	return moment{now, cooldown}.leave(from, ownedBy(owner), chain), to
 }
 
-// Merge brings an entry from other rules into a row. It is Adopt, except that of two holds or cooldowns the longer
-// stays.
-func Merge(row Row, e Entry, now Time) Row {
-	if e.Role == Waiting && e.End() > row.FreeAt() {
+// Merge brings entries from other rules into a row. It is Adopt, except that of holds and cooldowns the longest stays.
+func Merge(row Row, entries []Entry, now Time) Row {
+	entries = slices.Clone(entries)
+	slices.SortStableFunc(entries, ByRank)
+	if first := entries[0]; first.Role == Waiting && first.End() > row.FreeAt() {
 		row = Row{Key: row.Key}
 	}
-	row, _ = Adopt(row, []Entry{e}, now, nil)
+	row, _ = Adopt(row, entries, now, nil)
 	return row
+}
+
+// ByRank orders entries by how long they keep their key, owners first.
+func ByRank(a, b Entry) int {
+	return cmp.Or(cmp.Compare(b.End(), a.End()), cmp.Compare(max(a.Role, Attached), max(b.Role, Attached)))
 }
 
 // Unmerge undoes Merge, if the row has the entry.

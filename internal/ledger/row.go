@@ -156,6 +156,15 @@ func (r Row) Equal(other Row) bool {
 // Mentions reports whether any loaded member is the owner's.
 func (r Row) Mentions(owner string) bool { return r.has(ownedBy(owner)) }
 
+// Reveal returns the row with further members loaded.
+func (r Row) Reveal(members []Member) Row {
+	if len(members) == 0 {
+		return r
+	}
+	r.More -= int64(len(members))
+	return r.with(slices.Concat(r.Members, members))
+}
+
 // Blank returns a row that exists, is free, and tells of nobody.
 func Blank(key string) Row { return Row{Key: key, Members: []Member{{Role: Waiting}}} }
 

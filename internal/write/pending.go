@@ -1,0 +1,233 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dibs/dibs/internal/catalog"
+	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
+)
+
+// maxTicketOps bounds one transaction's writes, each of which is decided after all those before it.
+const maxTicketOps = 1000
+
+// Pending is the writes of one ticket, which were accepted and take effect if its transaction commits. Meanwhile the
+// rows of their keys carry the ticket, and no other write changes them.
+type Pending struct {
+	Ticket string
+	Table  string // the id of the table that has the ticket
+	Since  ledger.Time
+	Ops    []Op
+	Keys   [][]byte `json:",omitempty"`
+}
+
+// List returns the pending tickets of a view.
+func List(t *txn.Txn) ([]Pending, error) {
+	r, err := t.Reader()
+	if err != nil || t.Meta.Pending == 0 {
+		return nil, err
+	}
+	records, err := r.Records(store.Prefix(txn.TicketPrefix), 0)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAll(records)
+}
+
+func decodeAll(records []store.Record) ([]Pending, error) {
+	list := make([]Pending, len(records))
+	for i, record := range records {
+		if err := txn.Decode(record.Name, record.Value, &list[i]); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+// readPending returns one without Ops if the ticket has none.
+func readPending(t *txn.Txn, ticket string) (*Pending, error) {
+	p := &Pending{Ticket: ticket, Table: t.Catalog.Tickets}
+	return p, t.JSON(txn.TicketPrefix+ticket, p)
+}
+
+func (p *Pending) keys() []string {
+	keys := make([]string, len(p.Keys))
+	for i, key := range p.Keys {
+		keys[i] = string(key)
+	}
+	return keys
+}
+
+// plans leaves out the writes to spaces that were dropped.
+func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
+	for _, op := range p.Ops {
+		granted, err := newPlan(c, op, true)
+		if err == nil {
+			plans = append(plans, granted)
+		} else if !errors.Is(err, catalog.ErrNoSpace) && !errors.Is(err, catalog.ErrScope) {
+			return nil, refusal{err}
+		}
+	}
+	return plans, nil
+}
+
+// rehearse returns the rows as the ticket's writes would leave them, with those of further plans loaded too.
+func (p *Pending) rehearse(t *txn.Txn, further ...*plan) (func(key string) ledger.Row, []*plan, error) {
+	plans, err := p.plans(t.Catalog)
+	if err != nil {
+		return nil, nil, err
+	}
+	var needs []txn.Need
+	for _, pl := range slices.Concat(plans, further) {
+		if err := pl.find(t, p.keys()); err != nil {
+			return nil, nil, err
+		}
+		needs = append(needs, pl.needs()...)
+	}
+	if err := t.Load(needs...); err != nil {
+		return nil, nil, err
+	}
+	draft := map[string]ledger.Row{}
+	row := func(key string) ledger.Row {
+		if r, ok := draft[key]; ok {
+			return r
+		}
+		return t.Row(key)
+	}
+	for _, pl := range plans {
+		_, changed, _ := pl.decide(row, p.Ticket, t.Meta.Now)
+		for _, r := range changed {
+			draft[r.Key] = r
+		}
+	}
+	return row, plans, nil
+}
+
+// add decides a write after the ticket's earlier ones, and keeps it for the commit.
+func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
+	row, _, err := p.rehearse(t, next)
+	if err != nil {
+		return ledger.Outcome{}, err
+	}
+	out, _, err := next.decide(row, p.Ticket, t.Meta.Now)
+	switch {
+	case err != nil:
+		return out, refusal{err}
+	case next.more:
+		return out, refusal{fmt.Errorf("%w: the owner has %d names or more", ErrTooLarge, forgetAtOnce)}
+	case !out.Changed && next.Kind != ledger.Forget: // which has the history to erase too
+		return out, nil
+	case len(p.Ops) == maxTicketOps:
+		return out, refusal{fmt.Errorf("%w: it has %d writes already", ErrTooLarge, maxTicketOps)}
+	}
+	if len(p.Ops) == 0 {
+		p.Since = t.Meta.Now
+		t.CountTickets(1)
+	}
+	p.Ops = append(p.Ops, next.Op)
+	p.mark(t, next.keys)
+	return out, nil
+}
+
+func (p *Pending) mark(t *txn.Txn, keys []string) {
+	for _, key := range keys {
+		if t.Row(key).Ticket == "" {
+			t.SetTicket(key, p.Ticket)
+			p.Keys = append(p.Keys, []byte(key))
+		}
+	}
+	t.SetJSON(txn.TicketPrefix+p.Ticket, p)
+}
+
+func (p *Pending) unmark(t *txn.Txn) error {
+	keys := p.keys()
+	if err := t.Prefetch(keys, nil); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if t.Row(key).Ticket == p.Ticket {
+			t.SetTicket(key, "")
+		}
+	}
+	p.Keys = nil
+	return nil
+}
+
+// end lets the ticket's keys go, and carries its writes out if it was committed.
+func (p *Pending) end(t *txn.Txn, committed bool) error {
+	if len(p.Ops) == 0 {
+		return nil
+	}
+	plans, err := p.plans(t.Catalog)
+	if err != nil {
+		return err
+	}
+	if err := p.unmark(t); err != nil {
+		return err
+	}
+	t.SetRecord(txn.TicketPrefix+p.Ticket, nil)
+	t.CountTickets(-1)
+	for i := 0; committed && i < len(plans); i++ {
+		// Only an attached table can have made it impossible, and then the table is right.
+		if _, err := plans[i].carryOut(t); err != nil && !isRefusal(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore makes tickets keep the keys that their writes have under the transaction's catalogue: after a change of
+// rules, or in the database that imports them. It needs the lock, and is ErrPending if two tickets now want one key.
+func Restore(t *txn.Txn, list []Pending) error {
+	for _, given := range list {
+		p, err := readPending(t, given.Ticket)
+		if err != nil {
+			return err
+		}
+		if len(p.Ops) == 0 {
+			p.Table, p.Since, p.Ops = given.Table, given.Since, given.Ops
+			t.CountTickets(1)
+		}
+		if err := p.unmark(t); err != nil {
+			return err
+		}
+		_, plans, err := p.rehearse(t)
+		if err != nil {
+			return err
+		}
+		var keys []string
+		for _, pl := range plans {
+			if pl.Kind != ledger.Forget && slices.ContainsFunc(pl.keys, func(key string) bool { return t.Row(key).Ticket != "" }) {
+				return ErrPending
+			}
+			keys = append(keys, pl.keys...)
+		}
+		p.mark(t, keys)
+	}
+	return nil
+}
+
+// Taker returns who will have a free key if its ticket commits.
+func Taker(t *txn.Txn, key string) (ledger.Member, error) {
+	p, err := readPending(t, t.Row(key).Ticket)
+	if err != nil {
+		return ledger.Member{}, err
+	}
+	row, _, err := p.rehearse(t)
+	if err != nil {
+		return ledger.Member{}, err
+	}
+	return row(key).Members[0], nil
+}
+
+// CheckTicket refuses a text that no table of tickets can hold.
+func CheckTicket(ticket string) error {
+	if len(ticket) > store.MaxTicket || strings.ContainsRune(ticket, 0) || strings.ToValidUTF8(ticket, "") != ticket {
+		return fmt.Errorf("a ticket is UTF-8 text of up to %d bytes, without NUL", store.MaxTicket)
+	}
+	return nil
+}
