@@ -98,6 +98,9 @@ func (c *cache) put(seq int64, rows []ledger.Row) {
 		c.sets = make([]cacheSet, cacheSets)
 	}
 	for _, row := range rows {
+		if row.Ticket != "" { // its transaction's end leaves no entry in the log until somebody looks
+			continue
+		}
 		id := idOf(row.Key)
 		s, tag, way := c.lock(&id)
 		if way < 0 {

@@ -25,40 +25,37 @@ const (
 // filter holds the key of every row that was stored since its build began. Nothing is ever removed.
 type filter struct {
 	*bloom.Concurrent[[]byte]
-	swept int64 // Meta.Swept at the build
+	removed int64 // Meta.Removed at the build
 
 	mu        sync.Mutex
 	estimate  float64
 	estimated time.Time
 }
 
-// newFilter takes a secret seed, so that nobody can work out names that pass the filter and reach the database.
-func newFilter(meta store.Meta, capacity uint64) (*filter, error) {
+// newFilter makes room for the rows that there are, and those that jobs expect to add. It takes a secret seed, so that
+// nobody can work out names that pass the filter and reach the database.
+func newFilter(meta store.Meta, expected int64, capacity uint64) (*filter, error) {
 	if capacity == 0 {
-		capacity = uint64(float64(need(meta))*headroom) + spare
+		capacity = uint64(float64(meta.Rows()+expected)*headroom) + spare
 	}
 	bits, err := bloom.NewConcurrent[[]byte](capacity, rateAtCapacity, bloom.WithSeed(rand.Uint64()))
 	if err != nil {
 		return nil, err
 	}
-	return &filter{Concurrent: bits, swept: meta.Swept}, nil
+	return &filter{Concurrent: bits, removed: meta.Removed}, nil
 }
 
-// need is the number of rows to make room for.
-func need(meta store.Meta) int64 {
-	if meta.InBulk() {
-		return max(meta.Rows, meta.Expected)
-	}
-	return meta.Rows
-}
+// load counts the keys in the filter, those of removed rows included.
+func (f *filter) load(meta store.Meta) int64 { return meta.Added - f.removed }
 
-// load counts the keys in the filter, those of swept rows included.
-func (f *filter) load(meta store.Meta) int64 { return meta.Rows + meta.Swept - f.swept }
+func (f *filter) size() size { return size{int64(f.Info().Capacity), f.removed} }
+
+// size is what tells whether a filter suits a database.
+type size struct{ Capacity, Removed int64 }
 
 // fits reports whether the filter is neither too full nor wasteful.
-func (f *filter) fits(meta store.Meta) bool {
-	capacity := int64(f.Info().Capacity)
-	return f.load(meta)-meta.Rows+need(meta) <= capacity && capacity <= int64(float64(need(meta))*tooRoomy)+16*spare
+func (s size) fits(meta store.Meta, expected int64) bool {
+	return meta.Added-s.Removed <= s.Capacity && s.Capacity <= int64(float64(meta.Rows()+expected)*tooRoomy)+16*spare
 }
 
 func (f *filter) addAll(keys iter.Seq[[]byte]) {

@@ -3,220 +3,205 @@ package index
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/sabotage"
 	"github.com/dibs/dibs/internal/store"
-	"github.com/dibs/dibs/names"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 const (
-	// A node renews its lease for idleAfter after the last check, and then polls only every idlePoll.
-	idleAfter = 250 * time.Millisecond
-	idlePoll  = time.Second
+	// idlePoll keeps the memory of a node without checks from falling far behind.
+	idlePoll = time.Second
 	// retryPause keeps waiting checks from hammering a database that is down.
 	retryPause = 25 * time.Millisecond
 	// pastTheLog is a position from which a poll brings no entries.
 	pastTheLog = math.MaxInt64 / 2
+	// pollsALease lets one poll be late without a check having to wait.
+	pollsALease = 3
 )
-
-// memory is a filter and a cache that are complete up to a cursor. The zero value has no place in the log yet.
-type memory struct {
-	cursor store.Cursor
-	layout string // of the tables; empty if not known
-	filter *filter
-	cache  *cache
-}
-
-// apply follows the log, and returns why the memory is void if it is.
-func (m *memory) apply(meta store.Meta, entries []store.Entry) error {
-	if m.layout != "" && m.layout != meta.Layout {
-		return errors.New("the tables were replaced")
-	}
-	m.layout = meta.Layout
-	if sabotage.NoToken && len(entries) > 0 {
-		m.cursor.Token = entries[0].Token
-	}
-	entries, err := store.Since(m.cursor, meta, entries)
-	for _, e := range entries {
-		if m.filter != nil {
-			m.filter.addAll(e.Keys.All())
-		}
-		m.cache.evict(e)
-		m.cursor = e.Cursor
-	}
-	return err
-}
 
 // follower is the one goroutine that polls the log and publishes views.
 type follower struct {
 	*Index
-	memory
+	memory  *memory // nil before the first poll, and without a filter
+	cursor  store.Cursor
+	catalog *catalog.Catalog
+	traffic traffic
 
-	identity store.Identity // under which rules were read
-	rules    *names.Rules
-	failing  bool
-
-	built       chan build
-	cancelBuild context.CancelFunc // nil unless a build runs
-	nextBuild   time.Time
-	damage      error // found by the last build
-	lastSave    time.Time
+	reportedAs int64
+	reportedAt time.Time
+	failing    bool
 }
 
 func (f *follower) run(ctx context.Context) {
 	timer := time.NewTimer(math.MaxInt64)
 	defer timer.Stop()
-	f.lastSave = time.Now()
-	var lastCheck time.Time
 	for {
 		select {
 		case <-f.kick:
 		case <-timer.C:
-		case b := <-f.built:
-			f.finishBuild(b)
 		case <-ctx.Done():
 			return
 		}
 		started := time.Now()
-		caughtUp, err := f.poll(ctx, started)
+		again, err := f.poll(ctx, started)
 		if ctx.Err() != nil {
 			return
 		}
-		f.report(started, err)
-		if f.opts.NoFilter {
-			continue
-		}
-
-		if f.wanted.Swap(false) {
-			lastCheck = started
-		}
+		f.finish(started, err)
 		switch v := f.view.Load(); {
-		case err != nil:
-			_ = sleep(ctx, retryPause)
-			timer.Reset(idlePoll)
-		case !caughtUp:
+		case again:
 			timer.Reset(0)
-		case v.lease > 0 && started.Sub(lastCheck) < idleAfter:
-			timer.Reset(v.lease/3 - time.Since(started))
+		case f.opts.NoFilter:
+		case err != nil:
+			_ = txn.Sleep(ctx, retryPause)
+			timer.Reset(idlePoll)
+		case v.lease > 0:
+			timer.Reset(v.lease/pollsALease - time.Since(started))
 		default:
 			timer.Reset(idlePoll)
 		}
 	}
 }
 
-// report wakes those who wait for this poll, and logs an outage once.
-func (f *follower) report(started time.Time, err error) {
+// finish wakes those who wait for this poll, and logs an outage once.
+func (f *follower) finish(started time.Time, err error) {
 	r := f.round.Swap(&round{done: make(chan struct{})})
 	r.started, r.err = started, err
 	close(r.done)
-	if failing := err != nil; failing != f.failing && !f.opts.NoFilter && f.view.Load().Rules != nil {
-		if f.failing = failing; failing {
-			f.opts.Logger.Error("checks cannot be answered", "error", err)
-		} else {
-			f.opts.Logger.Info("checks are answered again")
-		}
+	failing := err != nil
+	if failing == f.failing || f.opts.NoFilter || f.catalog == nil {
+		return
+	}
+	f.failing = failing
+	if failing {
+		f.opts.Logger.Error("checks cannot be answered", "error", err)
+	} else {
+		f.opts.Logger.Info("checks are answered again")
 	}
 }
 
-func (f *follower) poll(ctx context.Context, started time.Time) (caughtUp bool, err error) {
+// poll reports whether another should follow at once.
+func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err error) {
 	pollCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
 	defer cancel()
 	f.polls.Add(1)
-	from, placed := int64(pastTheLog), f.cache != nil
-	if placed {
+	var behind error
+	fed := f.db.Catalog().Attached()
+	if fed {
+		behind = f.opts.CatchUp(pollCtx)
+	}
+	from, sent := int64(pastTheLog), time.Now()
+	if f.memory != nil {
 		from = f.cursor.Seq
 	}
-	meta, entries, err := f.store.Poll(pollCtx, from)
-	if err != nil {
+	meta, c, entries, err := f.db.Poll(pollCtx, from)
+	switch {
+	case errors.Is(err, txn.ErrChanged), err == nil && c.Attached() && !fed:
+		return true, nil
+	case err != nil:
 		return false, err
 	}
-	if meta.Identity != f.identity {
-		if err := f.readRules(ctx, meta); errors.Is(err, ErrChanged) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-
 	if sabotage.LeaseFromEnd {
 		started = time.Now()
 	}
-	v := &View{Rules: f.rules, meta: meta, started: started}
-	if meta.Leasing != store.OnlyOthers {
-		v.lease = meta.Lease
-	}
+	v := &View{Catalog: c, meta: meta, started: started}
 	if !f.opts.NoFilter {
-		if !placed {
-			f.restart(meta)
-		} else if void := f.apply(meta, entries); void != nil {
-			f.opts.Logger.Info("dropping the filter", "reason", void)
-			f.restart(meta)
-		}
+		f.demand.Store(int64(f.traffic.note(f.checks.Swap(0), time.Since(sent), c.Lease)))
 		// A poll that was cut short confirms the rules, and nothing of the memory.
-		if caughtUp = f.cursor == meta.Head; caughtUp {
-			v.filter, v.cache = f.filter, f.cache
-			f.upkeep(ctx, v)
+		if again = !f.follow(ctx, meta, entries); !again {
+			v.memory = f.memory
+		}
+		v.reader, v.lease = f.grant(meta, c)
+	}
+	if behind != nil && c.Attached() {
+		f.withdraw(v)
+		return false, behind
+	}
+	if f.catalog != nil && f.catalog.Epoch != c.Epoch {
+		// Others may still answer by the old rules, and one must not contradict this node.
+		f.withdraw(v)
+		if err := f.awaitOthers(ctx, meta, meta.Head.Seq, time.Now()); err != nil {
+			return false, err
 		}
 	}
-	if f.damage != nil {
-		return false, f.damage
-	}
-	f.sightings.add(meta, time.Now())
+	f.catalog = c
 	f.view.Store(v)
-	return caughtUp, nil
-}
-
-// restart forgets all, and follows the log from its head.
-func (f *follower) restart(meta store.Meta) {
-	f.memory = memory{cursor: meta.Head, layout: meta.Layout, cache: newCache(meta.Head.Seq)}
-	f.sightings.reset()
-	f.nextBuild = time.Time{}
-	if f.cancelBuild != nil {
-		f.cancelBuild()
+	// Nobody waits for a lone reader's report of its own write, so one report can serve many of them.
+	lone := len(entries) == 2 && meta.Head.Token == f.ownWrite.Load() && len(readersOf(meta)) == 1
+	if !lone || started.Sub(f.reportedAt) > v.lease/pollsALease {
+		f.report(meta.Head)
 	}
+	return again, nil
 }
 
-func (f *follower) readRules(ctx context.Context, meta store.Meta) error {
-	viewCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
-	defer cancel()
-	var stored store.Rules
-	err := f.store.View(viewCtx, func(v store.View) (err error) {
-		if v.Meta().Identity != meta.Identity {
-			return ErrChanged
+// follow applies entries, and reports whether the memory is now at the head.
+func (f *follower) follow(ctx context.Context, meta store.Meta, entries []store.Entry) bool {
+	if f.memory != nil {
+		if sabotage.NoToken && len(entries) > 0 {
+			f.cursor.Token = entries[0].Token
 		}
-		stored, err = v.Rules()
-		return err
-	})
-	if err != nil {
-		return err
+		entries, void := store.Since(f.cursor, meta, entries)
+		for _, e := range entries {
+			f.memory.apply(e)
+			f.cursor = e.Cursor
+		}
+		if void == nil {
+			return f.cursor == meta.Head
+		}
+		f.opts.Logger.Info("dropping the filter", "reason", void)
+		f.memory.void()
+		f.settled.Store(0)
+		f.db.Rewound()
 	}
-	// Under a timeout, a very long reserved list would fail at every try.
-	rules, err := CompileRules(stored)
-	if err == nil && f.rules != nil {
-		// Other nodes may answer under the old rules for one more lease.
-		err = sleep(ctx, outlast(meta.Lease))
-	}
-	if err == nil {
-		f.identity, f.rules = meta.Identity, rules
-	}
-	return err
+	f.memory, f.cursor = newMemory(ctx, meta.Head), meta.Head
+	return true
 }
 
-// ErrStaleKeys says that this program would give names other keys than those stored.
-var ErrStaleKeys = errors.New("the stored keys were made with other Unicode tables than this program has: " +
-	"save the output of `dibs rules show` to a file, and run `dibs rules apply` with it")
+// grant returns the lease that a poll gives: none, unless it shows this node as a reader that is not being removed.
+func (f *follower) grant(meta store.Meta, c *catalog.Catalog) (int64, time.Duration) {
+	if sabotage.Unregistered {
+		return 0, c.Lease
+	}
+	id, list := f.reader.Load(), readersOf(meta)
+	if i := slices.IndexFunc(list, func(r reader) bool { return r.ID == id && !r.Marked }); i >= 0 {
+		return id, list[i].Lease
+	}
+	return 0, 0
+}
 
-// CompileRules turns stored rules into ones that give the stored keys. With ErrStaleKeys it returns the rules too.
-func CompileRules(stored store.Rules) (*names.Rules, error) {
-	rules, err := names.Parse([]byte(stored.TOML))
-	if err != nil {
-		return nil, fmt.Errorf("the database's rules: %w", err)
+// withdraw stops answering until the next view, which is as good for a writer as knowing the head.
+func (f *follower) withdraw(v *View) {
+	f.view.Store(&View{Catalog: v.Catalog, meta: v.meta, memory: v.memory})
+	f.report(v.meta.Head)
+}
+
+// report tells writers that this node will answer nothing from a state before at.
+func (f *follower) report(at store.Cursor) {
+	id, last := f.reader.Load(), f.position.Load()
+	if id != 0 && (id != f.reportedAs || last == nil || *last != at) {
+		f.position.Store(&at)
+		f.reportedAs, f.reportedAt = id, time.Now()
+		signal(f.moved)
 	}
-	if rules.KeyVersion() != stored.KeyVersion {
-		return rules, ErrStaleKeys
+}
+
+// sendReports runs beside the follower, whose lease must not wait for a report's round trip.
+func (ix *Index) sendReports(ctx context.Context) {
+	for received(ctx, ix.moved) {
+		id := ix.reader.Load()
+		if id == 0 {
+			continue
+		}
+		reportCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
+		err := ix.db.Store.Report(reportCtx, id, *ix.position.Load())
+		cancel()
+		if err != nil && txn.Sleep(ctx, retryPause) == nil {
+			signal(ix.moved)
+		}
 	}
-	return rules, nil
 }

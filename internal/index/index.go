@@ -1,7 +1,8 @@
 // Package index is one node's memory of the database: the filter, the cache, and the lease under which they may answer.
 //
-// Memory may answer a check only if it reflects a poll of the log that started less than one lease before the check
-// arrived. A write is acknowledged only a lease after its commit. So no check that starts after an acknowledgement
+// Memory may answer a check if it reflects a poll of the log that started after the check arrived. A busy node also
+// registers as a reader, and may then answer for one lease from each poll's start. A write is acknowledged once every
+// reader has reported it, or else when their leases must have run out. So no check that starts after an acknowledgement
 // can be answered from memory that lacks the write.
 package index
 
@@ -14,47 +15,61 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
+	"github.com/dibs/dibs/internal/catalog"
+	"github.com/dibs/dibs/internal/sabotage"
 	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 // ReadTimeout bounds each wait for the database on behalf of a check.
 const ReadTimeout = 2 * time.Second
 
 var (
-	// ErrClosed is the answer after Close.
-	ErrClosed = errors.New("dibs is closed")
+	// ErrStopped ends the calls that wait when the Index is closed.
+	ErrStopped = errors.New("dibs was closed meanwhile")
 	// ErrOverloaded says that a queue is full.
 	ErrOverloaded = errors.New("too many requests are waiting for the database")
-	// ErrChanged says that the rules or tables changed under a View. A new View will do.
-	ErrChanged = errors.New("the database's rules or tables have just changed")
 )
 
 // Options configure an Index.
 type Options struct {
-	NoFilter bool   // keep no filter or cache, and poll only when asked
-	StateDir string // holds the snapshot; empty for none
+	NoFilter bool   // keep no filter or cache, take no lease, and poll only when asked
+	StateDir string // may hold a snapshot of version 1
 	Capacity uint64 // fixes the filter's size, for tests; zero sizes it to the names
 	Logger   *slog.Logger
+	// CatchUp stores the rows that attached tables have committed.
+	CatchUp func(context.Context) error
 }
 
-// Index follows one store. Any goroutines may use it.
+// Index follows one database. It is safe for concurrent use.
 type Index struct {
-	store store.Store
-	opts  Options
+	db   *txn.DB
+	opts Options
 
 	view   atomic.Pointer[View]
-	wanted atomic.Bool           // a check has come since the last poll
+	checks atomic.Int64          // since the last poll, up to about maxCounted
 	round  atomic.Pointer[round] // the poll to wait for
 	kick   chan struct{}
 
+	reader   atomic.Int64 // the id under which this node may lease, or zero
+	demand   atomic.Int64 // the lease that it wants, or zero
+	position atomic.Pointer[store.Cursor]
+	moved    chan struct{} // there is a new position to report
+
+	ownWrite   atomic.Int64 // the token of this node's last commit
+	settled    atomic.Int64 // every reader knows the log up to here
+	reports    singleflight.Group
+	unanswered chan silence
+	notify     chan struct{}
+
 	misses    misses
-	sightings sightings
-	saving    sync.Mutex
-	saved     savePoint
+	hasFilter chan struct{} // closed by the first filter
 
-	polls, queries, lapses, rebuilds atomic.Uint64
+	polls, queries, lapses, rebuilds, loads atomic.Uint64
 
-	closed  <-chan struct{}
+	running context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
@@ -66,37 +81,61 @@ type round struct {
 	err     error
 }
 
-// Open starts following s. The filter comes later, unless there is a snapshot.
-func Open(s store.Store, opts Options) *Index {
+// Open starts following db. The filter comes later.
+func Open(db *txn.DB, opts Options) *Index {
 	ctx, stop := context.WithCancel(context.Background())
-	ix := &Index{store: s, opts: opts, kick: make(chan struct{}, 1), closed: ctx.Done(), stop: stop}
+	ix := &Index{
+		db: db, opts: opts, running: ctx, stop: stop, hasFilter: make(chan struct{}), unanswered: make(chan silence, 1),
+		kick: make(chan struct{}, 1), moved: make(chan struct{}, 1), notify: make(chan struct{}, 1),
+	}
 	ix.misses.wake = make(chan struct{}, 1)
 	ix.view.Store(&View{})
 	ix.round.Store(&round{done: make(chan struct{})})
-	f := &follower{Index: ix, built: make(chan build, 1), memory: ix.loadSnapshot()}
-	ix.workers.Go(func() { f.run(ctx) })
-	ix.workers.Go(func() { ix.sendMisses(ctx) })
+	work := []func(context.Context){(&follower{Index: ix}).run, ix.removeSilent}
+	for range senders {
+		work = append(work, ix.sendMisses)
+	}
+	if !opts.NoFilter {
+		work = append(work, ix.keepRegistered, ix.sendReports, (&keeper{Index: ix}).run)
+	}
+	if n, ok := db.Store.(store.Notifier); ok {
+		work = append(work, func(ctx context.Context) { ix.sendHints(ctx, n) })
+		if !opts.NoFilter {
+			work = append(work, func(ctx context.Context) { n.Listen(ctx, ix.wake) })
+		}
+	}
+	for _, run := range work {
+		ix.workers.Go(func() { run(ctx) })
+	}
 	return ix
 }
 
-// Close stops the background work and saves the snapshot.
-func (ix *Index) Close() error {
+// Close stops the background work, and takes the node off the list of readers.
+func (ix *Index) Close() {
 	ix.stop()
 	ix.workers.Wait()
-	return ix.saveSnapshot(ix.view.Swap(&View{}))
+	ix.view.Store(&View{})
 }
 
-// Fresh returns a view that may answer for a check that arrives now. It waits for a poll if the lease has lapsed.
+// Fresh returns a view that may answer for a check that arrives now. It waits for a poll unless there is a lease.
 func (ix *Index) Fresh(ctx context.Context) (*View, error) {
 	arrived := time.Now()
-	if !ix.wanted.Load() { // a load keeps the cache line shared, where a store would not
-		ix.wanted.Store(true)
+	if ix.checks.Load() < maxCounted { // a load keeps the cache line shared, where a store would not
+		ix.checks.Add(1)
 	}
-	if v := ix.view.Load(); v.covers(arrived) {
+	if v := ix.view.Load(); ix.covers(v, arrived) {
 		return v, nil
 	}
 	ix.lapses.Add(1)
-	return ix.await(ctx, arrived, func(v *View) bool { return v.covers(arrived) })
+	return ix.await(ctx, arrived, func(v *View) bool { return ix.covers(v, arrived) })
+}
+
+// covers says whether a view may answer a check. The lease runs from the poll's start: a slow reply says nothing of
+// commits made while it travelled. The wall clock counts too, because the monotonic one stops in suspend.
+func (ix *Index) covers(v *View, arrived time.Time) bool {
+	age := arrived.Sub(v.started)
+	return age < 0 || age < v.lease && arrived.UnixNano()-v.started.UnixNano() < int64(v.lease) &&
+		(v.reader == ix.reader.Load() || sabotage.Unregistered)
 }
 
 // Latest returns a view that holds every commit made before the call.
@@ -124,19 +163,28 @@ func (ix *Index) await(ctx context.Context, arrived time.Time, good func(*View) 
 			return nil, fmt.Errorf("the database did not answer in %v", ReadTimeout)
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-ix.closed:
-			return nil, ErrClosed
+		case <-ix.running.Done():
+			return nil, ErrStopped
 		}
 	}
 }
 
-// AwaitFilter gives the filter up to patience to be ready, and returns the view of that moment.
-func (ix *Index) AwaitFilter(ctx context.Context, patience time.Duration) (*View, error) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
-		v, err := ix.Fresh(ctx)
-		if err != nil || v.filter != nil || ix.opts.NoFilter || time.Now().After(deadline) {
-			return v, err
-		}
+// AwaitFilter gives the first filter up to patience to be ready, or the database to be found damaged.
+func (ix *Index) AwaitFilter(ctx context.Context, patience time.Duration) {
+	if _, err := ix.Latest(ctx); err != nil || ix.opts.NoFilter {
+		return
+	}
+	select {
+	case <-ix.hasFilter:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+}
+
+// wake answers a hint that the log has grown. Only a reader has anybody waiting for it.
+func (ix *Index) wake() {
+	if ix.reader.Load() != 0 {
+		signal(ix.kick)
 	}
 }
 
@@ -147,48 +195,44 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// sleep returns early, with an error, if ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
+// received waits for a signal, and reports whether it came before ctx ended.
+func received(ctx context.Context, c <-chan struct{}) bool {
 	select {
-	case <-timer.C:
-		return nil
+	case <-c:
+		return ctx.Err() == nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return false
 	}
 }
 
 // Stats describe an Index at one moment.
 type Stats struct {
-	Meta                             store.Meta
-	Age                              time.Duration // of the last poll that succeeded
-	FilterBytes, Capacity, Keys      uint64        // all zero without a filter
-	Rate                             float64       // of false positives, predicted
-	Cached                           int
-	Polls, Queries, Lapses, Rebuilds uint64
+	Meta                                    store.Meta
+	Catalog                                 *catalog.Catalog // nil before the first poll
+	Readers                                 int
+	Age                                     time.Duration // of the last poll that succeeded
+	FilterBytes, Capacity, Keys             uint64        // all zero without a filter
+	Rate                                    float64       // of false positives, predicted
+	Cached                                  int
+	Polls, Queries, Lapses, Rebuilds, Loads uint64
 }
 
 // Stats never waits.
 func (ix *Index) Stats() Stats {
 	v := ix.view.Load()
 	s := Stats{
-		Meta:  v.meta,
-		Polls: ix.polls.Load(), Queries: ix.queries.Load(), Lapses: ix.lapses.Load(), Rebuilds: ix.rebuilds.Load(),
+		Meta: v.meta, Catalog: v.Catalog, Readers: len(readersOf(v.meta)), Polls: ix.polls.Load(),
+		Queries: ix.queries.Load(), Lapses: ix.lapses.Load(), Rebuilds: ix.rebuilds.Load(), Loads: ix.loads.Load(),
 	}
 	if !v.started.IsZero() {
 		s.Age = time.Since(v.started)
 	}
-	if v.filter != nil {
-		info := v.filter.Info()
-		s.FilterBytes, s.Capacity, s.Keys = info.Bits/8, info.Capacity, uint64(v.filter.load(v.meta))
-		s.Rate = v.filter.rate()
+	if f := v.filter(); f != nil {
+		info := f.Info()
+		s.FilterBytes, s.Capacity, s.Keys, s.Rate = info.Bits/8, info.Capacity, uint64(f.load(v.meta)), f.rate()
 	}
-	if v.cache != nil {
-		s.Cached = int(v.cache.size.Load())
+	if v.memory != nil {
+		s.Cached = int(v.memory.cache.size.Load())
 	}
 	return s
 }

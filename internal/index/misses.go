@@ -3,21 +3,17 @@ package index
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 const (
 	// maxWaitingKeys bounds the next query.
 	maxWaitingKeys = 1 << 16
-	// A query costs as much as some thirty of its keys, so a busy node leaves queryGap between two, unless the second
-	// has enoughKeys sooner.
-	queryGap   = 2 * time.Millisecond
-	enoughKeys = 32
-	// maxHasty bounds the queries that go at once after a wait was in vain.
-	maxHasty = 1024
+	// senders are enough that one slow query does not stall every miss, and few enough that misses share queries.
+	senders = 2
 )
 
 // misses gathers the keys that memory could not settle into one query. A check joins only a query that has not begun:
@@ -25,21 +21,16 @@ const (
 type misses struct {
 	mu   sync.Mutex
 	next *query
-	wake chan struct{} // there is a next query, or it has enough keys
-
-	// The sender's own.
-	lastSent       time.Time
-	hasty, backoff int
+	wake chan struct{} // there is a next query
 }
 
 // query's results may be read once done is closed.
 type query struct {
-	keys   []string
-	joined time.Time // by the last check
-	done   chan struct{}
-	meta   store.Meta
-	rows   store.Rows
-	err    error
+	keys []string
+	done chan struct{}
+	meta store.Meta
+	rows map[string]ledger.Row
+	err  error
 }
 
 func (m *misses) join(keys []string) (*query, error) {
@@ -51,71 +42,36 @@ func (m *misses) join(keys []string) (*query, error) {
 	} else if len(m.next.keys)+len(keys) > maxWaitingKeys {
 		return nil, ErrOverloaded
 	}
-	before := len(m.next.keys)
-	if m.next.keys = append(m.next.keys, keys...); before < enoughKeys && len(m.next.keys) >= enoughKeys {
-		signal(m.wake)
-	}
-	m.next.joined = time.Now()
+	m.next.keys = append(m.next.keys, keys...)
 	return m.next, nil
 }
 
-// take returns the next query when it is due. Waiting pays only while new checks keep coming. A few callers in a loop
-// all join at once, and would just be held up, so each wait in vain is followed by more and more queries without one.
 func (m *misses) take() *query {
-	started, waited := time.Now(), false
-	if wait := queryGap - started.Sub(m.lastSent); m.hasty > 0 {
-		m.hasty--
-	} else if wait > 0 && !m.hasEnough() {
-		select {
-		case <-time.After(wait):
-			waited = wait > queryGap/2 // a short wait proves nothing
-		case <-m.wake:
-		}
-	}
-
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	q := m.next
 	m.next = nil
-	select {
-	case <-m.wake: // it was about q
-	default:
-	}
-	m.mu.Unlock()
-
-	if m.lastSent = time.Now(); waited && q.joined.Sub(started) < queryGap/8 {
-		m.hasty, m.backoff = m.backoff, min(4*m.backoff+1, maxHasty)
-	} else if waited {
-		m.backoff /= 16
-	}
 	return q
 }
 
-func (m *misses) hasEnough() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return len(m.next.keys) >= enoughKeys
-}
-
 func (ix *Index) sendMisses(ctx context.Context) {
-	for {
-		select {
-		case <-ix.misses.wake:
-		case <-ctx.Done():
-			return
-		}
+	for received(ctx, ix.misses.wake) {
 		q := ix.misses.take()
 		ix.queries.Add(1)
 		readCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
 		var rows []ledger.Row
-		q.meta, rows, q.err = ix.store.Read(readCtx, q.keys)
+		q.meta, rows, _, q.err = ix.db.Read(readCtx, q.keys, nil)
 		cancel()
-		q.rows = store.ByKey(rows)
+		q.rows = make(map[string]ledger.Row, len(rows))
+		for _, row := range rows {
+			q.rows[row.Key] = row
+		}
 		close(q.done)
 	}
 }
 
-// Read asks the database for the rows of keys that were made under v's rules. It returns one row a key, stored or not,
-// and the database's clock.
+// Read asks the database for the rows of keys that were made under v's catalogue. It returns one row a key, stored or
+// not, and the database's clock.
 func (ix *Index) Read(ctx context.Context, v *View, keys []string) ([]ledger.Row, ledger.Time, error) {
 	q, err := ix.misses.join(keys)
 	if err != nil {
@@ -125,30 +81,37 @@ func (ix *Index) Read(ctx context.Context, v *View, keys []string) ([]ledger.Row
 	case <-q.done:
 	case <-ctx.Done():
 		return nil, 0, ctx.Err()
-	case <-ix.closed:
-		return nil, 0, ErrClosed
+	case <-ix.running.Done():
+		return nil, 0, ErrStopped
 	}
 	if q.err != nil {
 		return nil, 0, q.err
 	}
-	if q.meta.Identity != v.meta.Identity {
-		if _, err := ix.Latest(ctx); err != nil {
-			return nil, 0, err
-		}
-		return nil, 0, ErrChanged
-	}
-
 	rows := make([]ledger.Row, len(keys))
-	var newest int64
 	for i, key := range keys {
-		rows[i] = q.rows.Row(key)
-		newest = max(newest, rows[i].Seq)
+		rows[i] = q.rows[key]
+		rows[i].Key = key
 	}
-	if err := ix.settleRead(ctx, v, q.meta, newest); err != nil {
+	if err := ix.Confirm(ctx, v, q.meta, rows...); err != nil {
 		return nil, 0, err
 	}
-	if v.cache != nil {
-		v.cache.put(q.meta.Head.Seq, rows)
+	if v.memory != nil {
+		v.memory.cache.put(q.meta.Head.Seq, rows)
 	}
 	return rows, q.meta.Now, nil
+}
+
+// Confirm returns when rows that were read in state m may be told. It is txn.ErrChanged if v's keys no longer hold.
+func (ix *Index) Confirm(ctx context.Context, v *View, m store.Meta, rows ...ledger.Row) error {
+	if m.Epoch != v.meta.Epoch {
+		if _, err := ix.Latest(ctx); err != nil {
+			return err
+		}
+		return txn.ErrChanged
+	}
+	var newest int64
+	for _, row := range rows {
+		newest = max(newest, row.Seq)
+	}
+	return ix.settleRead(ctx, m, newest)
 }

@@ -3,45 +3,45 @@ package index
 import (
 	"time"
 
-	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/store"
-	"github.com/dibs/dibs/names"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 // View is what one poll confirmed. It serves the check for which it was got, and no later one.
 type View struct {
-	Rules *names.Rules
+	Catalog *catalog.Catalog
 
 	meta    store.Meta
 	started time.Time
-	lease   time.Duration // zero where this node may not lease
-	filter  *filter       // nil while it is built, or behind the log
-	cache   *cache        // nil while it is behind the log
+	reader  int64         // as which the poll showed this node
+	lease   time.Duration // zero if it did not
+	memory  *memory       // nil while it is behind the log
 }
 
-// covers says whether the view may answer a check. The lease runs from the poll's start: a slow reply says nothing of
-// commits made while it travelled. The wall clock counts too, because the monotonic one stops in suspend.
-func (v *View) covers(arrived time.Time) bool {
-	age := arrived.Sub(v.started)
-	return age < 0 || age < v.lease && arrived.UnixNano()-v.started.UnixNano() < int64(v.lease)
+// Meta is the database's state at the poll.
+func (v *View) Meta() store.Meta { return v.meta }
+
+func (v *View) filter() *filter {
+	if v.memory == nil {
+		return nil
+	}
+	return v.memory.filter.Load()
 }
 
-// Identity tells under which rules and tables the view's keys hold.
-func (v *View) Identity() store.Identity { return v.meta.Identity }
-
-// Now is the database's clock at the poll.
-func (v *View) Now() ledger.Time { return v.meta.Now }
-
-// HasFilter reports whether Absent can ever be true.
-func (v *View) HasFilter() bool { return v.filter != nil }
+// HasFilter reports whether Absent can be true.
+func (v *View) HasFilter() bool { return v.filter() != nil }
 
 // Absent reports whether the filter knows that no row has the key.
-func (v *View) Absent(key []byte) bool { return v.filter != nil && !v.filter.MayContain(key) }
+func (v *View) Absent(key []byte) bool {
+	f := v.filter()
+	return f != nil && !f.MayContain(key)
+}
 
 // MayContainAll sets out[i] to the opposite of Absent(keys[i]).
 func (v *View) MayContainAll(keys [][]byte, out []bool) {
-	if v.filter != nil {
-		v.filter.MayContainAll(keys, out)
+	if f := v.filter(); f != nil {
+		f.MayContainAll(keys, out)
 		return
 	}
 	for i := range keys {
@@ -51,15 +51,15 @@ func (v *View) MayContainAll(keys [][]byte, out []bool) {
 
 // Cached returns the cache's answer for a key, if it has one that holds.
 func (v *View) Cached(key string) (free, ok bool) {
-	if v.cache == nil {
+	if v.memory == nil {
 		return false, false
 	}
-	freeAt, ok := v.cache.get(key)
+	freeAt, ok := v.memory.cache.get(key)
 	// At the check's arrival the database's clock was within a lease of the poll's.
 	switch {
 	case ok && freeAt <= v.meta.Now:
 		return true, true
-	case ok && freeAt > v.meta.Now.Add(outlast(v.meta.Lease)):
+	case ok && freeAt > v.meta.Now.Add(txn.Outlast(v.lease)):
 		return false, true
 	}
 	return false, false

@@ -161,6 +161,18 @@ func (t *Txn) SetRecord(name string, value []byte) {
 	t.records[name].value, t.records[name].changed = value, true
 }
 
+// Replace stores a record, whatever it held.
+func (t *Txn) Replace(name string, value []byte) error {
+	_, err := t.Record(name)
+	if err == nil {
+		t.SetRecord(name, value)
+	}
+	return err
+}
+
+// Reset makes every node drop its memory.
+func (t *Txn) Reset() { t.entry.Reset = true }
+
 // DropRecords deletes records without reading them.
 func (t *Txn) DropRecords(r ...store.Range) { t.out.DropRecords = append(t.out.DropRecords, r...) }
 
@@ -195,12 +207,9 @@ func Decode(name string, value []byte, v any) error {
 
 // SetCatalog stores a changed clone of the catalogue under a new epoch, which makes every node read it.
 func (t *Txn) SetCatalog(c *catalog.Catalog) error {
-	if _, err := t.Record(catalog.Record); err != nil {
-		return err
-	}
-	t.SetRecord(catalog.Record, c.Encode())
+	err := t.Replace(catalog.Record, c.Encode())
 	t.Catalog, t.entry.NextEpoch = c.Clone(), store.NewToken()
-	return nil
+	return err
 }
 
 // CountTickets changes the number of tickets whose writes wait.
