@@ -32,15 +32,18 @@ type Result struct {
 	Name        string   `json:"name"`  // the form that would be stored and shown
 	Available   bool     `json:"available"`
 	Reason      Reason   `json:"reason,omitempty"`
+	Rule        string   `json:"rule,omitempty"`    // exactly which rule an invalid name broke
 	Message     string   `json:"message,omitempty"` // a sentence for the person who typed
 	Limit       int      `json:"limit,omitempty"`
 	Character   string   `json:"character,omitempty"`
+	Allowed     string   `json:"allowed,omitempty"` // see names.Violation
 	Source      Source   `json:"source"`
 	Suggestions []string `json:"suggestions,omitempty"`
 }
 
 func (res *Result) refuse(v *names.Violation) {
 	res.Reason, res.Message, res.Limit, res.Character, res.Source = v.Reason, v.Message, v.Limit, v.Character, SourceRules
+	res.Rule, res.Allowed = v.Rule, v.Allowed
 }
 
 func (res *Result) settle(free bool, source Source) {

@@ -259,7 +259,7 @@ func TestOpenAPIDescribesEveryEndpointAndNoOther(t *testing.T) {
 }
 
 func TestAppendCheckEqualsEncodingJSON(t *testing.T) {
-	if n := reflect.TypeFor[dibs.Result]().NumField(); n != 9 {
+	if n := reflect.TypeFor[dibs.Result]().NumField(); n != 11 {
 		t.Fatalf("a Result has %d fields; teach AppendCheck and this test the new ones", n)
 	}
 	text := rapid.OneOf(rapid.Just(""), rapid.String(), rapid.StringMatching(`[ -\x7f]{0,8}`),
@@ -268,6 +268,7 @@ func TestAppendCheckEqualsEncodingJSON(t *testing.T) {
 		r := dibs.Result{
 			Input: text.Draw(t, "input"), Name: text.Draw(t, "name"), Available: rapid.Bool().Draw(t, "available"),
 			Reason: dibs.Reason(text.Draw(t, "reason")), Message: text.Draw(t, "message"), Limit: rapid.IntRange(0, 40).Draw(t, "limit"),
+			Rule: text.Draw(t, "rule"), Allowed: text.Draw(t, "allowed"),
 			Character: text.Draw(t, "character"), Source: dibs.SourceFilter, Suggestions: rapid.SliceOfN(text, 0, 3).Draw(t, "suggestions"),
 		}
 		if got, want := string(AppendCheck(nil, &r)), string(must(json.Marshal(r))); got != want {

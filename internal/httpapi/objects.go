@@ -18,6 +18,9 @@ func AppendCheck(b []byte, r *dibs.Result) []byte {
 	if r.Reason != "" {
 		b = appendString(append(b, `,"reason":`...), string(r.Reason))
 	}
+	if r.Rule != "" {
+		b = appendString(append(b, `,"rule":`...), r.Rule)
+	}
 	if r.Message != "" {
 		b = appendString(append(b, `,"message":`...), r.Message)
 	}
@@ -26,6 +29,9 @@ func AppendCheck(b []byte, r *dibs.Result) []byte {
 	}
 	if r.Character != "" {
 		b = appendString(append(b, `,"character":`...), r.Character)
+	}
+	if r.Allowed != "" {
+		b = appendString(append(b, `,"allowed":`...), r.Allowed)
 	}
 	b = appendString(append(b, `,"source":`...), string(r.Source))
 	if len(r.Suggestions) > 0 {
