@@ -1,28 +1,21 @@
 // <dibs-field endpoint="URL"><input></dibs-field> checks a username as it is typed.
 // It has no import or export, so that it loads as a classic script and as a module.
 
-/**
- * @typedef {object} Check The reply of GET /v1/check.
- * @property {string} input
- * @property {string} name
- * @property {boolean} available
- * @property {"rules" | "filter" | "cache" | "database"} source
- * @property {string} [reason]
- * @property {string} [message]
- * @property {number} [limit]
- * @property {string} [character]
- * @property {string[]} [suggestions]
- */
-
-/** @typedef {"idle" | "checking" | "available" | "taken" | "invalid" | "unknown"} FieldState */
+/** @import { Check, DibsField, DibsFieldEventMap, FieldState } from "./types.js" */
 
 (() => {
   "use strict";
-  if (customElements.get("dibs-field")) return;
+  // A server that renders pages may import this too, and has no elements.
+  if (typeof customElements === "undefined" || customElements.get("dibs-field")) return;
 
   const TIMEOUT_MS = 4000;
+  /** The wait after a failed check starts here, and doubles up to the longest. */
+  const RETRY_MS = { first: 1000, longest: 30_000 };
 
-  /** @type {Record<string, Record<string, string>>} */
+  /**
+   * By state, reason or rule. English needs no rules: the service's own sentence is exact.
+   * @type {Record<string, Record<string, string>>}
+   */
   const MESSAGES = {
     en: {
       checking: "Checking…",
@@ -37,6 +30,9 @@
       unknown: "Cannot check this name right now. You can still continue.",
       suggestions: "Available:",
       space: "spaces",
+      allowed: "Allowed: {allowed}",
+      any_script: "letters of any alphabet",
+      script: "{script} letters",
     },
     ko: {
       checking: "확인 중…",
@@ -46,11 +42,36 @@
       too_short: "{limit}자 이상 입력해 주세요.",
       too_long: "{limit}자 이하로 입력해 주세요.",
       bad_character: "사용할 수 없는 문자가 있습니다: {character}",
-      bad_shape: "사용할 수 없는 형식입니다. 첫 글자와 마지막 글자, 기호의 위치를 확인해 주세요.",
+      bad_shape: "사용할 수 없는 형식입니다.",
       mixed_scripts: "서로 다른 문자 체계를 섞어 쓸 수 없습니다.",
       unknown: "지금은 이름을 확인할 수 없습니다. 그대로 진행해도 됩니다.",
       suggestions: "추천 이름:",
       space: "공백",
+      allowed: "(쓸 수 있는 문자: {allowed})",
+      any_script: "모든 언어의 글자",
+      script: "{script} 문자",
+      too_short_without_ignored: "{limit}자 이상 입력해 주세요. 다음 문자는 세지 않습니다: {allowed}",
+      invisible: "보이지 않는 문자가 들어 있습니다: {character}",
+      invalid_utf8: "깨진 문자가 들어 있습니다: {character}",
+      starts_with_separator: "첫 글자로 쓸 수 없는 문자입니다: {character}",
+      ends_with_separator: "마지막 글자로 쓸 수 없는 문자입니다: {character}",
+      adjacent_separators: "다음 기호는 연달아 쓸 수 없습니다: {allowed}",
+      needs_letter: "숫자나 기호가 아닌 글자가 하나 이상 있어야 합니다.",
+      stray_mark: "악센트나 모음 기호는 글자 뒤에 와야 하며, 반복하거나 여러 개 쌓을 수 없습니다.",
+      right_to_left: "오른쪽에서 왼쪽으로 쓰는 이름은 글자로 시작하고, 글자나 숫자로 끝나야 합니다.",
+      mixed_digits: "서로 다른 종류의 숫자를 섞어 쓸 수 없습니다.",
+      email_shape: "주소는 name@example.com 형식이어야 합니다.",
+      email_dots: "“@” 앞부분은 점으로 시작하거나 끝날 수 없고, 점을 연달아 쓸 수 없습니다.",
+      email_domain: "“@” 뒷부분은 example.com 같은 도메인이어야 합니다.",
+      email_local_too_long: "“@” 앞부분이 너무 깁니다.",
+      script_latin: "라틴 문자",
+      script_greek: "그리스 문자",
+      script_cyrillic: "키릴 문자",
+      script_arabic: "아랍 문자",
+      script_hangul: "한글",
+      script_han: "한자",
+      script_hiragana: "히라가나",
+      script_katakana: "가타카나",
     },
   };
 
@@ -92,6 +113,9 @@
       overflow-wrap: anywhere;
     }
     dibs-field :where(.dibs-suggestion:hover) { background: color-mix(in srgb, currentColor 10%, transparent); }
+    @media (any-pointer: coarse), (max-width: 480px) {
+      dibs-field :where(.dibs-suggestion) { min-width: 44px; min-height: 44px; border-radius: 22px; }
+    }
     @media (prefers-reduced-motion: no-preference) {
       dibs-field:where([data-state=checking]) :where(.dibs-icon) { animation: dibs-spin .8s linear infinite; }
     }
@@ -111,7 +135,10 @@
 
   let fields = 0;
 
-  class DibsField extends HTMLElement {
+  /** @implements {DibsField} */
+  class Field extends HTMLElement {
+    static observedAttributes = ["endpoint", "space", "scope", "own"];
+
     /** @type {HTMLInputElement | null} */
     #input = null;
     /** @type {Check | null} */
@@ -120,7 +147,8 @@
     #pending = new AbortController();
     /** Aborted when the element leaves the page. */
     #connection = new AbortController();
-    #composing = false;
+    /** The longest that the next retry waits. */
+    #backoff = RETRY_MS.first;
     /** The text that the state describes. */
     #text = "";
     /** The validation message that this field set. Any other is the site's, and stays. */
@@ -133,8 +161,11 @@
     #suggestions = create("span", "dibs-suggestions");
 
     // A script in <head> defines the element before its input is parsed, and
-    // frameworks replace inputs.
-    #observer = new MutationObserver(() => this.#adoptInput());
+    // frameworks replace inputs. React sets a value with no event, but sets the attribute too.
+    #observer = new MutationObserver(() => {
+      this.#adoptInput();
+      this.#checkIfChanged(this.#delay);
+    });
 
     #onReset = (/** @type {Event} */ event) => {
       // The event comes before the form's values change.
@@ -144,7 +175,7 @@
     constructor() {
       super();
       /**
-       * Replacements for built-in messages. A site may have set them before this script loaded.
+       * A site may have set these before this script loaded.
        * @type {Record<string, string>}
        */
       this.messages = Reflect.get(this, "messages") ?? {};
@@ -160,22 +191,23 @@
       this.#status.append(icon, this.#progress, this.#message);
       this.#suggestions.setAttribute("role", "group");
 
-      this.#onInput("compositionstart", () => this.#setComposing(true));
-      this.#onInput("compositionend", () => this.#setComposing(false));
-      this.#onInput("input", (event) => this.#setComposing(event instanceof InputEvent && event.isComposing));
-      this.#onInput("change", () => this.#checkIfChanged());
+      // An input method's text is checked like any other: it may stay unfinished for as long as the word does.
+      this.#onInput("input", () => this.#checkIfChanged(this.#delay));
+      this.#onInput("change", () => this.#checkIfChanged(0));
+      this.#onInput("focus", () => this.#retryNow());
       this.addEventListener("keydown", (event) => this.#moveFocus(event));
     }
 
     connectedCallback() {
       const root = /** @type {Document | ShadowRoot} */ (this.getRootNode());
       if (!root.adoptedStyleSheets.includes(sheet)) root.adoptedStyleSheets = [sheet, ...root.adoptedStyleSheets];
-      this.#observer.observe(this, { childList: true, subtree: true });
+      this.#observer.observe(this, { childList: true, subtree: true, attributeFilter: ["value"] });
       this.#connection = new AbortController();
       const { signal } = this.#connection;
       root.addEventListener("reset", this.#onReset, { signal });
       // Going back restores a form's values without an input event.
-      window.addEventListener("pageshow", () => this.#checkIfChanged(), { signal });
+      window.addEventListener("pageshow", () => this.#checkIfChanged(0), { signal });
+      for (const type of ["online", "focus"]) window.addEventListener(type, () => this.#retryNow(), { signal });
       this.#adoptInput();
     }
 
@@ -186,12 +218,20 @@
       this.#input = null;
     }
 
-    /** The check object for the current text, or null while there is none. */
+    /**
+     * A verdict holds only for the question that it answered.
+     * @param {string} _name
+     * @param {string | null} before
+     * @param {string | null} now
+     */
+    attributeChangedCallback(_name, before, now) {
+      if (this.#input && before !== now) this.check();
+    }
+
     get result() {
       return this.#result;
     }
 
-    /** Checks the current text now. Call it after setting the input's value from a script. */
     check() {
       this.#schedule(0);
     }
@@ -219,27 +259,28 @@
       if (input === this.#input) return;
       this.#restart("idle");
       this.#input = input;
-      this.#composing = false;
       if (!input) return;
       const described = new Set(input.getAttribute("aria-describedby")?.split(/\s+/)).add(this.#message.id);
       input.setAttribute("aria-describedby", [...described].join(" "));
       this.check();
     }
 
-    /** @param {boolean} composing */
-    #setComposing(composing) {
-      this.#composing = composing;
-      this.#schedule(Number(this.getAttribute("delay") ?? 200));
+    get #delay() {
+      return Number(this.getAttribute("delay") ?? 200);
     }
 
-    #checkIfChanged() {
-      if (this.#input?.value !== this.#text) this.check();
+    /**
+     * The end of a composition changes nothing, and must not take a suggestion from under the finger that ended it.
+     * @param {number} delay
+     */
+    #checkIfChanged(delay) {
+      if (this.#input && this.#input.value !== this.#text) this.#schedule(delay);
     }
 
     /** @param {number} delay */
     #schedule(delay) {
       this.#text = this.#input?.value ?? "";
-      const ask = this.#text !== "" && !this.#composing && !this.#isOwn(this.#text);
+      const ask = this.#text !== "" && !this.#isOwn(this.#text);
       const signal = this.#restart(ask ? "checking" : "idle");
       if (ask) setTimeout(() => signal.aborted || this.#ask(signal), delay);
     }
@@ -257,23 +298,42 @@
      * @param {"idle" | "checking"} state
      */
     #restart(state) {
+      this.#backoff = RETRY_MS.first;
+      this.#show(state, null);
+      return this.#supersede();
+    }
+
+    #supersede() {
       this.#pending.abort();
       this.#pending = new AbortController();
-      this.#show(state, null);
       return this.#pending.signal;
+    }
+
+    #retryNow() {
+      if (this.dataset.state === "unknown") this.#ask(this.#supersede());
+    }
+
+    /**
+     * The message stays as it is during retries, so that it is announced once.
+     * @param {number} status
+     * @param {AbortSignal} superseded
+     */
+    #fail(status, superseded) {
+      if (this.dataset.state !== "unknown") this.#show("unknown", null);
+      // Chance spreads the pages that one outage has stopped together.
+      setTimeout(() => superseded.aborted || this.#ask(superseded), this.#backoff * (1 - Math.random() / 4));
+      this.#backoff = Math.min(2 * this.#backoff, RETRY_MS.longest);
+      this.#emit("dibs-error", { status });
     }
 
     /** @param {AbortSignal} superseded */
     async #ask(superseded) {
       // The site's own listener may have rewritten the text since the key was pressed.
-      this.#text = this.#input?.value ?? "";
+      if (this.#input?.value !== this.#text) return this.check();
       const { status, check } = await this.#fetch(superseded);
       if (superseded.aborted) return;
       if (this.#input?.value !== this.#text) return this.check();
-      if (!check) {
-        this.#show("unknown", null);
-        return this.#emit("dibs-error", { status });
-      }
+      if (!check) return this.#fail(status, superseded);
       if (this.#isOwn(check.name)) return this.#show("idle", null);
       this.#show(check.available ? "available" : check.reason === "taken" ? "taken" : "invalid", check);
       this.#emit("dibs-check", check);
@@ -287,6 +347,10 @@
       try {
         const base = (this.getAttribute("endpoint") || ".").replace(/\/?$/, "/");
         const query = new URLSearchParams({ name: this.#text, suggest: this.getAttribute("suggest") ?? "3" });
+        for (const key of ["space", "scope"]) {
+          const value = this.getAttribute(key);
+          if (value) query.set(key, value);
+        }
         const signal = AbortSignal.any([superseded, AbortSignal.timeout(TIMEOUT_MS)]);
         const reply = await fetch(`${base}v1/check?${query}`, { signal });
         const check = reply.ok ? await reply.json() : undefined;
@@ -322,39 +386,66 @@
       this.#refusal = refusal;
     }
 
-    /**
-     * Finds a message: the site's, else the service's where it says more, else the built-in one.
-     * @param {string} key
-     * @param {string} [served] The service's message, which is in English.
-     */
-    #template(key, served) {
+    get #builtIn() {
       const lang = this.closest("[lang]")?.getAttribute("lang") ?? document.documentElement.lang;
-      const builtIn = /^ko(-|$)/i.test(lang) ? MESSAGES.ko : MESSAGES.en;
-      // Only the service knows which of its shape rules a name broke.
-      const exact = key === "bad_shape" && builtIn === MESSAGES.en ? served : undefined;
-      const own = this.messages[key] ?? this.getAttribute(`message-${key.replaceAll("_", "-")}`);
-      return own ?? exact ?? builtIn[key] ?? served ?? builtIn.bad_shape;
+      return /^ko(-|$)/i.test(lang) ? MESSAGES.ko : MESSAGES.en;
+    }
+
+    /** @param {string} key */
+    #sitesMessage(key) {
+      return this.messages?.[key] ?? this.getAttribute(`message-${key.replaceAll("_", "-")}`);
+    }
+
+    /** @param {string} key */
+    #template(key) {
+      return this.#sitesMessage(key) ?? this.#builtIn[key];
+    }
+
+    /**
+     * Finds a refusal's message: the site's, else the most exact one in the page's language.
+     * @param {Check} check
+     */
+    #whyNot({ reason = "taken", rule = reason, message, allowed }) {
+      // As a message's key, "space" is a word and not a sentence.
+      const keys = rule === "space" ? [reason] : [rule, reason];
+      const sites = keys.map((key) => this.#sitesMessage(key)).find((own) => own !== null);
+      if (sites !== undefined) return sites;
+      const builtIn = this.#builtIn;
+      const sentences = [builtIn === MESSAGES.en && message, ...keys.map((key) => builtIn[key]), message];
+      const sentence = sentences.find(Boolean) || builtIn.bad_shape;
+      return reason === "bad_character" && allowed ? `${sentence} ${this.#template("allowed")}` : sentence;
     }
 
     /** @param {Check} check */
     #verdict(check) {
       /** @type {Record<string, string>} */
-      const values = { name: check.name, limit: String(check.limit), character: this.#character(check.character) };
-      const template = this.#template(check.available ? "available" : (check.reason ?? "taken"), check.message);
+      const values = {
+        name: check.name,
+        limit: String(check.limit),
+        character: this.#character(check.character),
+        allowed: (check.allowed?.split(" ") ?? []).map((item) => this.#allowedItem(item)).join(", "),
+      };
       // <bdi> keeps a right-to-left name from reordering the sentence around it.
-      return template
-        .split(/\{(name|limit|character)\}/)
+      return (check.available ? this.#template("available") : this.#whyNot(check))
+        .split(/\{(name|limit|character|allowed)\}/)
         .map((part, i) => (i % 2 ? create("bdi", `dibs-${part}`, values[part]) : part));
     }
 
-    /** Shows a visible character as itself, and any other by its code, such as U+200B. */
+    /** Shows a visible character as itself, and adds the code, such as U+0430, of any that is not ASCII. */
     #character(code = "") {
       if (!/^U\+(10|[0-9A-F])?[0-9A-F]{4}$/.test(code)) return code;
       const character = String.fromCodePoint(parseInt(code.slice(2), 16));
-      if (character === " ") return this.#template("space");
-      // These pass for Latin letters, and 'cannot contain “а”' alone would baffle.
-      if (/[\p{Script=Cyrillic}\p{Script=Greek}]/u.test(character)) return `“${character}” (${code})`;
-      return /[\p{C}\p{Z}\p{M}\p{Default_Ignorable_Code_Point}]/u.test(character) ? code : `“${character}”`;
+      if (/[\p{C}\p{M}\p{Default_Ignorable_Code_Point}]/u.test(character)) return code;
+      const shown = /\p{Z}/u.test(character) ? this.#template("space") : `“${character}”`;
+      return character < "\x80" ? shown : `${shown} (${code})`;
+    }
+
+    /** @param {string} item A character, a range, a script or "any". */
+    #allowedItem(item) {
+      if (item === "any") return this.#template("any_script");
+      if (/^.$/u.test(item)) return `“${item}”`;
+      if (/^.-.$/u.test(item)) return item.replace(/^(.)-/u, "$1–");
+      return this.#template(`script_${item.toLowerCase()}`) ?? this.#template("script").replace("{script}", item.replaceAll("_", " "));
     }
 
     /** @param {string[]} names */
@@ -403,13 +494,14 @@
     }
 
     /**
-     * @param {string} type
-     * @param {object} detail
+     * @template {keyof DibsFieldEventMap} T
+     * @param {T} type
+     * @param {DibsFieldEventMap[T]["detail"]} detail
      */
     #emit(type, detail) {
       this.dispatchEvent(new CustomEvent(type, { detail, bubbles: true, composed: true }));
     }
   }
 
-  customElements.define("dibs-field", DibsField);
+  customElements.define("dibs-field", Field);
 })();

@@ -3,6 +3,7 @@ package web_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -20,11 +21,16 @@ const (
 	// Timers fire in order, however slow the machine is.
 	lateTimer = `new Promise(resolve => setTimeout(resolve, 201, 0))`
 
-	// watchRequests lists in window.sent the names that the page asks about, as it asks.
+	// watchRequests lists in window.urls what the page asks for, as it asks, and in window.sent the names.
 	watchRequests = `{
 		const real = fetch;
+		window.urls = [];
 		window.sent = [];
-		window.fetch = (url, options) => (sent.push(new URL(url).searchParams.get("name")), real(url, options));
+		window.fetch = (url, options) => {
+			urls.push(new URL(url, location));
+			sent.push(urls.at(-1).searchParams.get("name"));
+			return real(url, options);
+		};
 		0
 	}`
 )
@@ -48,7 +54,7 @@ func TestFieldVerdicts(t *testing.T) {
 		{"a b", "invalid", "A name cannot contain spaces.", "사용할 수 없는 문자가 있습니다: 공백"},
 		{"hidden", "invalid", "A name cannot contain U+200B.", "사용할 수 없는 문자가 있습니다: U+200B"},
 		{"twin", "invalid", "A name cannot contain “а” (U+0430).", "사용할 수 없는 문자가 있습니다: “а” (U+0430)"},
-		{"a..b", "invalid", "Separators cannot stand together.", "사용할 수 없는 형식입니다. 첫 글자와 마지막 글자, 기호의 위치를 확인해 주세요."},
+		{"a..b", "invalid", "Separators cannot stand together.", "사용할 수 없는 형식입니다."},
 		{"mixed", "invalid", "Use letters from one writing system only.", "서로 다른 문자 체계를 섞어 쓸 수 없습니다."},
 		{"503", "unknown", "Cannot check this name right now. You can still continue.", "지금은 이름을 확인할 수 없습니다. 그대로 진행해도 됩니다."},
 	} {
@@ -110,17 +116,85 @@ func TestFieldIgnoresLateReply(t *testing.T) {
 		"slower is available.,,false,1")
 }
 
-func TestFieldWaitsForComposition(t *testing.T) {
+func TestFieldChecksDuringComposition(t *testing.T) {
 	tab, _ := openField(t, site{})
 	tab.Eval(watchRequests)
+	tab.Eval(`window.ended = 0; addEventListener("compositionend", () => ended++)`)
 	tab.Click("#name")
-	for _, text := range []string{"ㅎ", "하", "한"} {
+	tab.Commit("홍길")
+	for _, text := range []string{"도", "동"} {
 		tab.Compose(text)
-		tab.Eval(lateTimer)
+		tab.Expect(`[`+message+`, ended]`, "홍길"+text+" is available.,0")
 	}
-	tab.Expect(`[$("#name").value, sent.length]`, "한,0")
-	tab.Commit("한")
-	tab.Expect(`[`+message+`, ...sent]`, "한 is available.,한")
+	tab.Commit("동")
+	tab.Eval(lateTimer)
+	tab.Expect(`[`+state+`, sent.filter((name) => name == "홍길동").length]`, "available,1")
+
+	// Pressing a suggestion ends the composition, and the button must still be there for the release.
+	tab.Type("#name", kb.Backspace)
+	tab.Compose("alice")
+	tab.Click(".dibs-suggestion")
+	tab.Expect(message, "alice7 is available.")
+}
+
+func TestFieldRetriesWithBackoff(t *testing.T) {
+	tab, m := openField(t, site{field: `delay="30"`})
+	// The test holds the long timers, and takes the chance out of them.
+	tab.Eval(`{
+		const real = setTimeout;
+		window.waits = [];
+		window.setTimeout = (f, ms) => ms > 500 ? (waits.push(ms), window.retry = f, 0) : real(f, ms);
+		Math.random = () => 0;
+		0
+	}`)
+	m.set("/v1/check", http.StatusBadGateway)
+	tab.Eval(`$("#name").value = "alice"; $("dibs-field").check()`)
+	tab.Expect("waits", "1000")
+	tab.Eval(`window.announced = $("[role=status]").firstChild; 0`)
+	for n := 2; n <= 7; n++ {
+		tab.Eval("retry(), 0")
+		tab.Expect("waits.length", fmt.Sprint(n))
+	}
+	tab.Expect(`[...waits, announced.isConnected]`, "1000,2000,4000,8000,16000,30000,30000,true")
+	m.end()
+	tab.Eval("retry(), 0")
+	tab.Expect(state, "taken")
+
+	for _, nudge := range []string{`dispatchEvent(new Event("online"))`, `$("#name").focus()`} {
+		m.set("/v1/check", http.StatusBadGateway)
+		tab.Eval(`$("dibs-field").check()`)
+		tab.Expect(`[`+state+`, waits.at(-1)]`, "unknown,1000")
+		m.end()
+		tab.Eval(nudge)
+		tab.Expect(state, "taken")
+	}
+
+	// Neither a retry that has been overtaken nor a nudge asks about a name that has its verdict.
+	tab.Eval(watchRequests)
+	tab.Expect(`retry(), dispatchEvent(new Event("online")), sent.length`, "0")
+}
+
+func TestFieldAsksInItsSpaceAndScope(t *testing.T) {
+	tab, m := openField(t, site{field: `space="slugs" scope="a&b"`, input: `value="alice"`})
+	tab.Expect(state, "taken")
+	tab.Eval(watchRequests)
+	const asked = `urls.map((url) => url.search.replace(/.*suggest=3/, ""))`
+
+	// The old verdict goes at once, before any reply.
+	tab.Expect(`$("dibs-field").setAttribute("scope", "empty"), [`+state+`, `+validity+`, $("dibs-field").result === null]`, "checking,,true")
+	tab.Expect(state, "available")
+	tab.Eval(`$("dibs-field").setAttribute("space", "tags"); $("dibs-field").setAttribute("scope", "a&b")`)
+	tab.Expect(state, "taken")
+	tab.Eval(`$("dibs-field").removeAttribute("space"); $("dibs-field").setAttribute("scope", "")`)
+	tab.Expect(asked, "&space=slugs&scope=empty,&space=tags&scope=a%26b,")
+
+	// Nor does a reply count that was asked for in another scope.
+	tab.Eval(`$("#name").value = "slow"; $("dibs-field").check()`)
+	tab.Expect("sent.at(-1)", "slow")
+	tab.Eval(`window.verdicts = []; addEventListener("dibs-check", (event) => verdicts.push(event.detail.available))`)
+	tab.Eval(`$("dibs-field").setAttribute("scope", "empty")`)
+	close(m.release)
+	tab.Expect("verdicts", "true")
 }
 
 func TestFieldSuggestions(t *testing.T) {
@@ -240,6 +314,9 @@ func TestFieldIsAccessible(t *testing.T) {
 	if len(icons) != 4 {
 		t.Errorf("four states have %d icons", len(icons))
 	}
+
+	tab.Type("#name", "alice")
+	tab.Expect(`$$(".dibs-suggestion").map((button) => button.offsetHeight >= 44)`, "true,true,true")
 
 	tab.Type("#name", "slow")
 	const spinning = `[` + state + `, document.getAnimations().length]`

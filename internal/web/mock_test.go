@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/dibs/dibs/internal/browsertest"
@@ -20,7 +21,7 @@ const prefix = "/behind/a/proxy"
 // markup would run, and set window.hacked, if a page took it for HTML.
 const markup = `<img src=x onerror="hacked=1">`
 
-// replies are the mock's check objects. Any other name is available.
+// replies are the mock's check objects. Any other name is available, and so is every name in the scope "empty".
 var replies = map[string]map[string]any{
 	"alice":  {"reason": "taken", "source": "database", "suggestions": []string{"alice7", "alice.b", "the.alice"}},
 	"maria":  {"reason": "taken", "source": "cache"},
@@ -38,9 +39,34 @@ var replies = map[string]map[string]any{
 	"markup": {"reason": "taken", "suggestions": []string{markup}},
 }
 
+// outages breaks chosen paths of a handler.
+type outages struct {
+	next   http.Handler
+	broken sync.Map // from a path to a status, or to hang
+}
+
+// hang is the outage in which a request is carried out, and its reply never comes.
+const hang = 0
+
+func (o *outages) set(path string, status int) { o.broken.Store(path, status) }
+func (o *outages) end()                        { o.broken.Clear() }
+
+func (o *outages) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch status, found := o.broken.Load(r.URL.Path); {
+	case !found:
+		o.next.ServeHTTP(w, r)
+	case status == hang:
+		o.next.ServeHTTP(httptest.NewRecorder(), r)
+		<-r.Context().Done()
+	default:
+		w.WriteHeader(status.(int))
+	}
+}
+
 // mock serves the real pages over an API whose replies a test controls.
 type mock struct {
 	*httptest.Server
+	*outages
 	base    string
 	release chan struct{} // the reply for "slow" waits until this is closed
 }
@@ -50,7 +76,8 @@ func newMock(t *testing.T, o web.Options) *mock {
 	mux := http.NewServeMux()
 	mux.Handle("/", web.Handler(o))
 	mux.HandleFunc("GET /v1/check", m.check)
-	m.Server = httptest.NewServer(http.StripPrefix(prefix, mux))
+	m.outages = &outages{next: mux}
+	m.Server = httptest.NewServer(http.StripPrefix(prefix, m.outages))
 	m.base = m.URL + prefix
 	t.Cleanup(m.Close)
 	return m
@@ -77,7 +104,11 @@ func (m *mock) check(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	check := map[string]any{"input": name, "name": strings.ToLower(name), "available": true, "source": "filter"}
-	for key, value := range replies[strings.ToLower(name)] {
+	reply := replies[strings.ToLower(name)]
+	if r.FormValue("scope") == "empty" {
+		reply = nil
+	}
+	for key, value := range reply {
 		check["available"] = false
 		check[key] = value
 	}
