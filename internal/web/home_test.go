@@ -74,3 +74,11 @@ func TestHomeIsAccessible(t *testing.T) {
 		tab.Audit("html")
 	})
 }
+
+func TestHomeForgetsTheWayOfTheLastName(t *testing.T) {
+	tab := browsertest.Open(t, newMock(t, web.Options{}).base+"/")
+	tab.Type("#name", "slo")
+	tab.Expect(way, "passed,settled,skipped,skipped")
+	tab.Keys("w")
+	tab.Expect(`[`+state+`, ...`+way+`, $("#way").innerText.includes("Available")]`, "checking,,,,,false")
+}

@@ -1,8 +1,10 @@
 package web_test
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,12 +15,17 @@ import (
 	"github.com/dibs/dibs/internal/httpapi"
 )
 
-// startService runs the real API, under a path prefix, over a new database in
-// which alice is taken. It returns the base URL.
-func startService(t *testing.T, o httpapi.Options) (string, *dibs.Registry) {
+// service is the real API, under a path prefix, over a new database in which alice is taken.
+type service struct {
+	*outages
+	base     string
+	registry *dibs.Registry
+}
+
+func startService(t *testing.T, rules string, o httpapi.Options) service {
 	t.Helper()
 	o.Logger, o.Tokens = slog.New(slog.DiscardHandler), new(httpapi.Tokens)
-	registry, err := dibs.Open(t.Context(), dibs.Config{DB: filepath.Join(t.TempDir(), "dibs.db"), Logger: o.Logger})
+	registry, err := dibs.Open(t.Context(), dibs.Config{DB: filepath.Join(t.TempDir(), "dibs.db"), Rules: rules, Logger: o.Logger})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +33,8 @@ func startService(t *testing.T, o httpapi.Options) (string, *dibs.Registry) {
 	if _, err := registry.Claim(t.Context(), dibs.ClaimRequest{Name: "alice", Owner: "1"}); err != nil {
 		t.Fatal(err)
 	}
-	return serve(t, http.StripPrefix(prefix, httpapi.New(registry, o))) + prefix, registry
+	api := &outages{next: httpapi.New(registry, o)}
+	return service{api, serve(t, http.StripPrefix(prefix, api)) + prefix, registry}
 }
 
 func TestOnlyAllowedOriginsCanCheck(t *testing.T) {
@@ -36,7 +44,7 @@ func TestOnlyAllowedOriginsCanCheck(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	page.service, _ = startService(t, httpapi.Options{Origins: origins})
+	page.service = startService(t, "default", httpapi.Options{Origins: origins}).base
 
 	tab := browsertest.Open(t, allowed)
 	tab.Expect(state, "taken")
@@ -58,7 +66,7 @@ func TestRateLimitLetsTheFormThrough(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	page.service, _ = startService(t, httpapi.Options{Origins: origins, CheckRate: 0.001, CheckBurst: 5})
+	page.service = startService(t, "default", httpapi.Options{Origins: origins, CheckRate: 0.001, CheckBurst: 5}).base
 
 	tab := browsertest.Open(t, origin)
 	tab.Expect(state, "taken")
@@ -71,8 +79,8 @@ func TestRateLimitLetsTheFormThrough(t *testing.T) {
 }
 
 func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
-	base, registry := startService(t, httpapi.Options{Demo: true})
-	tab := browsertest.Open(t, base+"/")
+	s := startService(t, "default", httpapi.Options{Demo: true})
+	tab := browsertest.Open(t, s.base+"/")
 	tab.Type("#name", "robin")
 	tab.Expect(message, "robin is available.")
 	tab.Keys("\r")
@@ -88,9 +96,90 @@ func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
 	tab.Expect(`$$(".racer .badge").map((badge) => badge.textContent).sort()`, "201 Got it,409 Taken")
 	tab.ExpectText("#race-result", tab.Eval(`$(".racer:has([data-tone=good]) b").textContent`))
 	name := tab.Eval(`$("#race-result code").textContent`)
-	if record, err := registry.Lookup(t.Context(), name); err != nil || !strings.HasPrefix(record.Owner, "visitor-") {
+	if record, err := s.registry.Lookup(t.Context(), name); err != nil || !strings.HasPrefix(record.Owner, "visitor-") {
 		t.Errorf("after the race, %s is %+v, %v", name, record, err)
 	}
 	tab.Screenshot("home-raced", "body")
 	tab.Audit("html")
+}
+
+func TestFieldIsAsExactAsTheService(t *testing.T) {
+	scripts := filepath.Join(t.TempDir(), "scripts.toml")
+	if err := os.WriteFile(scripts, []byte(`preset = "default"`+"\n"+`scripts = ["Hangul", "Thai"]`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const ascii = "0–9, a–z, “-”, “.”, “_”"
+	for rules, cases := range map[string][]struct{ name, en, ko string }{
+		"default": {
+			{"_maria", "A name cannot start with “_”.", "첫 글자로 쓸 수 없는 문자입니다: “_”"},
+			{"maria.", "A name cannot end with “.”.", "마지막 글자로 쓸 수 없는 문자입니다: “.”"},
+			{"ma._ria", "A name cannot contain “._”.", "다음 기호는 연달아 쓸 수 없습니다: “-”, “.”, “_”"},
+			{"ma\u200bria", "A name cannot contain the invisible character U+200B. Allowed: " + ascii, "보이지 않는 문자가 들어 있습니다: U+200B (쓸 수 있는 문자: " + ascii + ")"},
+			{"ma ria", "A name cannot contain spaces. Allowed: " + ascii, "사용할 수 없는 문자가 있습니다: 공백 (쓸 수 있는 문자: " + ascii + ")"},
+			{"maría", "A name cannot contain “í” (U+00ED). Allowed: " + ascii, "사용할 수 없는 문자가 있습니다: “í” (U+00ED) (쓸 수 있는 문자: " + ascii + ")"},
+		},
+		"unicode": {
+			{"राम१2", "A name cannot mix two kinds of digits.", "서로 다른 종류의 숫자를 섞어 쓸 수 없습니다."},
+			{"mariя", "A name cannot mix letters of these alphabets.", "서로 다른 문자 체계를 섞어 쓸 수 없습니다."},
+			{"1שלום", "A right-to-left name must start with a letter, and end with a letter or digit.", "오른쪽에서 왼쪽으로 쓰는 이름은 글자로 시작하고, 글자나 숫자로 끝나야 합니다."},
+			{"a@b", "A name cannot contain “@”. Allowed: " + ascii + ", letters of any alphabet", "사용할 수 없는 문자가 있습니다: “@” (쓸 수 있는 문자: " + ascii + ", 모든 언어의 글자)"},
+		},
+		scripts: {
+			{"a@b", "A name cannot contain “@”. Allowed: " + ascii + ", Hangul letters, Thai letters", "사용할 수 없는 문자가 있습니다: “@” (쓸 수 있는 문자: " + ascii + ", 한글, Thai 문자)"},
+		},
+	} {
+		t.Run(filepath.Base(rules), func(t *testing.T) {
+			tab := browsertest.Open(t, startService(t, rules, httpapi.Options{}).base+"/")
+			for _, c := range cases {
+				for lang, want := range map[string]string{"en": c.en, "ko": c.ko} {
+					tab.Eval(fmt.Sprintf(`document.documentElement.lang = %q; $("#name").value = %q; $("dibs-field").check()`, lang, c.name))
+					tab.Expect(message, want)
+				}
+			}
+		})
+	}
+}
+
+func TestDemoClaimsOnce(t *testing.T) {
+	s := startService(t, "default", httpapi.Options{Demo: true})
+	tab := browsertest.Open(t, s.base+"/")
+	tab.Eval(watchRequests)
+	tab.Eval(`window.bubbles = 0; addEventListener("invalid", () => bubbles++, true)`)
+	const claims = `urls.filter((url) => url.pathname.endsWith("claim")).length`
+
+	// A double click, with the reply before its second half.
+	tab.Type("#name", "Bold.Moose")
+	tab.Click("#claim")
+	tab.ExpectText("#claimed", "bold.moose is yours")
+	tab.Click("#claim")
+	tab.Expect(`[bubbles, `+claims+`, $("#claimed code").textContent]`, "0,1,bold.moose")
+
+	// And with no reply at all, though the claim goes through.
+	s.set("/v1/claim", hang)
+	tab.Type("#name", "robin")
+	tab.Expect(state, "available")
+	tab.Click("#claim")
+	tab.Click("#claim")
+	tab.ExpectText("#claimed", "Claiming robin")
+	tab.Expect(`fetch("v1/check?name=robin").then((reply) => reply.json()).then((check) => check.reason)`, "taken")
+	tab.Eval("expire(), 0")
+	tab.ExpectText("#claimed", "did not answer")
+	tab.Expect(`[`+claims+`, `+state+`]`, "2,idle")
+	s.end()
+	tab.Click("#claim")
+	tab.ExpectText("#claimed", "robin is yours")
+}
+
+func TestDemoRaceTimesOut(t *testing.T) {
+	s := startService(t, "default", httpapi.Options{Demo: true})
+	tab := browsertest.Open(t, s.base+"/")
+	tab.Eval(watchRequests)
+	for _, path := range []string{"/v1/check", "/v1/claim"} {
+		s.end()
+		s.set(path, hang)
+		tab.Click("#race")
+		tab.Expect(`[urls.at(-1).pathname, $("#race").ariaDisabled]`, prefix+path+",true")
+		tab.Eval("expire(), 0")
+		tab.Expect(`[$("#race").ariaDisabled ?? "on", $("#race-result").textContent]`, "on,The service did not answer. Try again.")
+	}
 }

@@ -2,7 +2,11 @@
 
 import { badge, find, findAll, say, set, text } from "./dom.js";
 
-/** @type {HTMLElement & {check(): void}} */
+/** @import { DibsField } from "../../field/types.js" */
+
+const TIMEOUT_MS = 8000;
+
+/** @type {DibsField} */
 const field = find("dibs-field");
 /** @type {HTMLInputElement} */
 const input = find("#name");
@@ -14,16 +18,17 @@ const visitor = `visitor-${randomID()}`;
 /**
  * @param {string} name
  * @param {string} owner
- * @returns {Promise<boolean>} Whether the name is now the owner's. It throws if that is unknown.
+ * @returns {Promise<string | undefined>} The name as stored, if it is now the owner's. It throws if that is unknown.
  */
 async function claim(name, owner) {
   const reply = await fetch("v1/claim", {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ name, owner }),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   if (!reply.ok && reply.status !== 409 && reply.status !== 422) throw new Error(`claim: ${reply.status}`);
-  return reply.ok;
+  return reply.ok ? (await reply.json()).name : undefined;
 }
 
 /**
@@ -31,7 +36,7 @@ async function claim(name, owner) {
  * @returns {Promise<boolean>}
  */
 async function isAvailable(name) {
-  const reply = await fetch(`v1/check?${new URLSearchParams({ name })}`);
+  const reply = await fetch(`v1/check?${new URLSearchParams({ name })}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!reply.ok) throw new Error(`check: ${reply.status}`);
   return (await reply.json()).available;
 }
@@ -39,7 +44,7 @@ async function isAvailable(name) {
 const tally = { rules: 0, filter: 0, cache: 0, database: 0 };
 
 field.addEventListener("dibs-check", (event) => {
-  tally[/** @type {CustomEvent<Check>} */ (event).detail.source]++;
+  tally[event.detail.source]++;
   for (const [layer, count] of Object.entries(tally)) {
     find(`.tally [data-layer=${layer}] dd`).textContent = String(count);
     const part = find(`.share-bar [data-layer=${layer}]`);
@@ -62,20 +67,29 @@ for (const example of findAll(".examples button")) {
   });
 }
 
-find("#signup").addEventListener("submit", async () => {
+async function claimTyped() {
   const name = input.value;
-  const [tone, sentence] = await claim(name, visitor).then(
-    (won) => (won ? ["good", text.claimed] : ["bad", text.claim_lost]),
-    () => ["warn", text.failed],
-  );
-  if (tone === "good" && input.value === name) {
+  /**
+   * @param {string} tone
+   * @param {string} sentence
+   */
+  const tell = (tone, sentence, shown = name) => set(claimed, { "data-tone": tone }).replaceChildren(...say(sentence, { name: shown }));
+  // The input is not `required`: a double click's second half would raise a bubble over the good news.
+  if (!name) return input.focus();
+  tell("plain", text.claiming);
+  try {
+    const stored = await claim(name, visitor);
+    set(field, { own: undefined });
+    tell(stored ? "good" : "bad", stored ? text.claimed : text.claim_lost, stored);
     // A fresh check would say "taken" in red, beside the good news.
-    input.value = "";
-    input.dispatchEvent(new Event("input", { bubbles: true }));
+    if (stored && input.value === name) input.value = "";
+  } catch {
+    // The claim may have gone through, and "taken" would then bar the second try.
+    set(field, { own: name });
+    tell("warn", text.failed);
   }
-  set(claimed, { "data-tone": tone }).replaceChildren(...say(sentence, { name }));
   field.check();
-});
+}
 
 /** Two people check one fresh name, then claim it together. */
 async function race() {
@@ -91,13 +105,22 @@ async function race() {
   if (Math.random() < 0.5) racers.reverse();
   const won = await Promise.all(racers.map((_, i) => claim(name, `${visitor}-${i}`)));
   racers.forEach((racer, i) => find(".got", racer).append(won[i] ? badge("good", text.won) : badge("bad", text.lost)));
-  return say(text.race_result, { name, winner: find("b", racers[won.indexOf(true)]).textContent ?? "" });
+  return say(text.race_result, { name, winner: find("b", racers[won.findIndex(Boolean)]).textContent ?? "" });
 }
 
-const start = find("#race");
-start.addEventListener("click", async () => {
-  if (start.ariaDisabled) return;
-  start.ariaDisabled = "true";
-  find("#race-result").replaceChildren(...(await race().catch(() => [text.failed])));
-  start.ariaDisabled = null;
-});
+/**
+ * Makes a listener that turns a button off while its work is under way.
+ * @param {HTMLElement} button
+ * @param {() => Promise<void>} work
+ */
+const oneAtATime = (button, work) => async () => {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
+  await work();
+  button.ariaDisabled = null;
+};
+
+const showRace = async () => find("#race-result").replaceChildren(...(await race().catch(() => [text.failed])));
+
+find("#signup").addEventListener("submit", oneAtATime(find("#claim"), claimTyped));
+find("#race").addEventListener("click", oneAtATime(find("#race"), showRace));

@@ -2,6 +2,9 @@
 
 import { badge, find, findAll, set, text } from "./dom.js";
 
+/** @import { Check, DibsField } from "../../field/types.js" */
+
+/** @type {DibsField} */
 const field = find("dibs-field");
 const layers = findAll("#way li");
 
@@ -23,7 +26,6 @@ function verdict(check) {
   return badge("bad", check.reason === "taken" ? text.settled.taken : text.settled.refused);
 }
 
-field.addEventListener("dibs-check", (event) => showWay(/** @type {CustomEvent<Check>} */ (event).detail));
-field.addEventListener("dibs-error", () => showWay(null));
-field.addEventListener("input", () => field.dataset.state === "idle" && showWay(null));
+// The field has no result from the moment that its text changes, so neither has the path.
+new MutationObserver(() => showWay(field.result)).observe(field, { attributeFilter: ["data-state"] });
 find("#signup").addEventListener("submit", (event) => event.preventDefault());
