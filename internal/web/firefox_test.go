@@ -10,7 +10,10 @@ func TestInFirefox(t *testing.T) {
 	browsertest.InFirefox(t,
 		TestFieldVerdicts, TestFieldLoadsEveryWay, TestFieldDebounces, TestFieldIgnoresLateReply, TestFieldSuggestions,
 		TestFieldStopsTheFormOnlyWhenItKnows, TestFieldBelongsToTheSite, TestOnlyAllowedOriginsCanCheck,
-		TestHomeShowsTheWayAndTheShare, TestDemoClaimsAndRacesByKeyboard,
-		TestLessonStepsThroughTheKnownAnswers, TestLessonByKeyboard, TestPlayground, TestCalculator, TestUsernameFlow,
+		TestFieldRetriesWithBackoff, TestFieldAsksInItsSpaceAndScope, TestFieldIsAsExactAsTheService,
+		TestHomeShowsTheWayAndTheShare, TestDemoClaimsAndRacesByKeyboard, TestDemoClaimsOnce,
+		TestLessonStepsThroughTheKnownAnswers, TestLessonByKeyboard, TestUsernameFlow, TestLessonAgreesWithItselfAfterBack,
+		TestPlayground, TestPlaygroundRemovesWithCounters, TestCalculator, TestCalculatorReadsTheNumberMeant,
+		TestCalculatorShowsNothingStale, TestSteppersFitASmallPhone, TestLargeTextFitsAPhone,
 	)
 }

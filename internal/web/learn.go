@@ -40,7 +40,7 @@ func play(q url.Values) (any, error) {
 	if errM != nil || errK != nil {
 		return nil, errors.New("m and k must be whole numbers")
 	}
-	return lesson.Play(m, k, q["w"], lesson.Op(q.Get("op")), q.Get("word"))
+	return lesson.Play(m, k, q.Get("counting") == "true", q["w"], lesson.Op(q.Get("op")), q.Get("word"))
 }
 
 func forKeysAndRate[T any](f func(n uint64, p float64) (T, error)) func(url.Values) (any, error) {

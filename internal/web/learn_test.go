@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -11,10 +10,7 @@ import (
 	"github.com/dibs/dibs/internal/web"
 )
 
-const (
-	counting = "[data-script=counting]"
-	measured = `$("#size-measured").textContent.includes("…")`
-)
+const counting = "[data-script=counting]"
 
 func openLesson(t *testing.T) (*browsertest.Tab, *mock) {
 	t.Helper()
@@ -92,6 +88,7 @@ func TestLessonStepsThroughTheKnownAnswers(t *testing.T) {
 			tab.Click(control(figure, "step"))
 		}
 		tab.Expect(board(figure), steps[len(steps)-1])
+		tab.Expect(fmt.Sprintf("document.activeElement.matches(%q)", control(figure, "step")), "true")
 		tab.Click(control(figure, "back"))
 		tab.Expect(board(figure), steps[len(steps)-2])
 		tab.Click(control(figure, "reset"))
@@ -138,64 +135,6 @@ func TestLessonPlays(t *testing.T) {
 	tab.Expect(animated, "false")
 	tab.Prefer("light", "no-preference")
 	tab.Expect(animated, "true")
-}
-
-func TestPlayground(t *testing.T) {
-	const cells = `$$("#playground .cell").map((cell) => cell.textContent).join("")`
-	tab, m := openLesson(t)
-	tab.Type("#word", "grape")
-	tab.Eval(`$("#m").focus()`)
-	tab.Keys(kb.Home + strings.Repeat(kb.ArrowRight, 8))
-	tab.Expect(cells, "0010111110010000")
-	tab.ExpectText("#play-rate", "8.6%")
-	tab.Click("button[value=query]")
-	tab.ExpectText("#playground .told", "False positive")
-	tab.Click("#added .chip")
-	tab.ExpectText("#playground .told", "you did add it")
-	tab.Click("#impostors .chip")
-	tab.ExpectText("#playground .told", "you never added it")
-
-	tab.Click("#empty")
-	tab.Expect(cells, "0000000000000000")
-	tab.Type("#word", "<i>`{word}`&w=x\r")
-	tab.ExpectText("#playground .told", "<i>`{word}`&w=x sets")
-	tab.Expect(`[$("#play-n").textContent, $$("#playground i").length]`, "1,0")
-
-	tab.Eval(`for (let i = 0; i < 9; i++) $("#more").click()`)
-	tab.Expect(`$("#play-n").textContent`, "40")
-	tab.Type("#word", "more\r")
-	tab.ExpectText("#playground .told", "40 words at most")
-
-	m.Close()
-	tab.Click("#empty")
-	tab.ExpectText("#playground .told", "did not answer")
-}
-
-func TestCalculator(t *testing.T) {
-	const classic = `$$(".sizes tbody td:nth-child(2)").slice(0, 5).map((cell) => cell.textContent).join(" | ")`
-	tab, _ := openLesson(t)
-	tab.Expect(classic, "1.14\u00a0MiB | 9,585,059 | 9.6 | 7 | 1%")
-	tab.Expect(`$$("#size-measured td").map((cell) => Math.abs(parseFloat(cell.textContent) - 1) < 0.15)`, "true,true")
-	tab.ExpectText("#size-probes td:last-child", "8")
-	tab.Expect(`[$("#plot-k .label").textContent, $$("#plot-k .dot").length > 5, $$("#plot-n .dot").length > 5]`, "best: k = 7,true,true")
-
-	tab.Type("#n", "10000")
-	tab.ExpectText("#size-bits", "95,851")
-	tab.Type("#p", "0.001")
-	tab.Expect(`$("#plot-k .label").textContent`, "best: k = 10")
-	tab.Type("#p", "1")
-	tab.ExpectText("#size-problem", "For 1%, enter 0.01")
-
-	for _, key := range []string{kb.Home, kb.End} {
-		for _, slider := range []string{"#n-slider", "#p-slider"} {
-			tab.Eval(fmt.Sprintf("$(%q).focus()", slider))
-			tab.Keys(key)
-		}
-		tab.ExpectText("#size-summary", map[string]string{kb.Home: "n = 10, letting 1 stranger in 1,000,000 ", kb.End: "n = 10,000,000,000, letting 1 stranger in 2 "}[key])
-		tab.Expect(measured, "false")
-		tab.Expect(`/NaN|Infinity|undefined/.test($("#calculator").innerHTML)`, "false")
-		tab.Screenshot(fmt.Sprintf("learn-calculator-corner-%x", key), "#calculator .tool")
-	}
 }
 
 func TestUsernameFlow(t *testing.T) {

@@ -47,6 +47,7 @@ func TestRoutes(t *testing.T) {
 		{"/learn/play?m=257&k=3", 400, "m must be from 1 to 256"},
 		{"/learn/play?m=16&k=-1", 400, "k must be from 1 to 8"},
 		{"/learn/play?m=16&k=3&op=clear", 400, "op must be"},
+		{"/learn/play?m=16&k=3&op=remove&word=apple", 400, "only a counting filter"},
 		{"/learn/play?m=16&k=3&w=%ff", 400, "UTF-8"},
 		{"/learn/play?m=16&k=3&word=" + strings.Repeat("x", 21), 400, "at most 20 characters"},
 		{"/learn/play?m=16&k=3" + strings.Repeat("&w=x", 41), 400, "at most 40 words"},
@@ -106,6 +107,25 @@ func TestMeasurementsShareABudget(t *testing.T) {
 			t.Errorf("%d of 100 were served at once", len(served))
 		}
 	})
+}
+
+// The quiz's words must get the answers that it reports, from the lesson's filter and from the playground's first.
+func TestQuizAgreesWithTheFilters(t *testing.T) {
+	h := web.Handler(web.Options{})
+	for _, lang := range []string{"en", "ko"} {
+		words := regexp.MustCompile(`<legend>.*<code>(\w+)</code>`).FindAllStringSubmatch(get(h, "/learn?lang="+lang).Body.String(), -1)
+		if len(words) != 2 {
+			t.Fatalf("%s: the quiz has the words %v", lang, words)
+		}
+		for i, answer := range []string{"no", "false_positive"} {
+			for _, m := range []string{"16", "64"} {
+				reply := get(h, "/learn/play?k=3&w=apple&w=banana&w=cherry&op=query&m="+m+"&word="+words[i][1]).Body.String()
+				if !strings.Contains(reply, `"answer":"`+answer+`"`) {
+					t.Errorf("%s: with %s cells, %s does not get %q: %.150s", lang, m, words[i][1], answer, reply)
+				}
+			}
+		}
+	}
 }
 
 var placeholder = regexp.MustCompile(`\{\w+\}`)

@@ -1,8 +1,9 @@
 // From n and p to sizes and plots. The formulas answer at once, and the
 // measurement follows when the reader pauses.
 
-import { find, findAll, html, say, text } from "./dom.js";
+import { find, findAll, html, say, text, whenRestored } from "./dom.js";
 import { memory, percent, roughPercent, tenths, whole } from "./format.js";
+import { readNumber } from "./number.js";
 import { draw } from "./plot.js";
 import { ask } from "./server.js";
 
@@ -15,6 +16,14 @@ import { ask } from "./server.js";
  */
 
 const PAUSE_MS = 300;
+/** How long the last result may stand in for the next. Without it a slider would flicker. */
+const STALE_MS = 150;
+/** Under this many keys, or expected hits, chance moves a measured rate by a tenth or more. */
+const FEW = { keys: 1000, hits: 100 };
+
+/** The server's limits. */
+const isKeys = (/** @type {number} */ n) => Number.isInteger(n) && n >= 1 && n <= 1e10;
+const isRate = (/** @type {number} */ p) => p >= 1e-8 && p <= 0.5;
 
 /**
  * @param {string} key
@@ -43,7 +52,9 @@ function showTable({ n, sizes, measured }) {
     const rate = measured[kind] ? percent(measured[kind] / measured.asked) : text.calculator.unseen;
     return [rate, " ", html("small", {}, hits)];
   });
-  if (measured) find("#size-method").textContent = phrase("method", { dot: whole(measured.dotAsked) });
+  find("#size-method").textContent = measured ? phrase("method", { dot: whole(measured.dotAsked) }) : "";
+  const fewHits = measured && sizes.classic.rate * measured.asked < FEW.hits;
+  find("#size-luck").textContent = n < FEW.keys ? text.calculator.few_keys : fewHits ? text.calculator.few_hits : "";
 }
 
 /** @param {Result} result */
@@ -81,74 +92,102 @@ function showPlots({ n, sizes: { classic, byKeys, byProbes }, measured }) {
 /**
  * Ties a number to a logarithmic slider.
  * @param {string} id
+ * @param {(value: number) => boolean} isValid
  * @param {() => void} changed
+ * @returns {() => number | undefined} Reads the number, and moves the slider to it.
  */
-function dial(id, changed) {
+function dial(id, isValid, changed) {
   /** @type {HTMLInputElement[]} */
   const [number, slider] = [find(`#${id}`), find(`#${id}-slider`)];
-  const follow = () => {
-    if (!number.validity.valid) return;
-    slider.valueAsNumber = Math.log10(number.valueAsNumber);
-    slider.ariaValueText = number.value;
-  };
-  number.addEventListener("input", () => {
-    follow();
-    changed();
-  });
+  number.addEventListener("input", changed);
   slider.addEventListener("input", () => {
-    slider.ariaValueText = number.value = String(Number((10 ** slider.valueAsNumber).toPrecision(2)));
+    number.value = String(Number((10 ** slider.valueAsNumber).toPrecision(2)));
     changed();
   });
-  follow();
-  return number;
+  return () => {
+    const value = readNumber(number.value);
+    number.ariaInvalid = String(!isValid(value));
+    if (!isValid(value)) return undefined;
+    slider.valueAsNumber = Math.log10(value);
+    slider.ariaValueText = number.value;
+    return value;
+  };
 }
 
 export function startCalculator() {
-  const [keys, rate] = [dial("n", update), dial("p", update)];
-  const [summary, problem, results] = [find("#size-summary"), find("#size-problem"), find("#size-results")];
+  const [readKeys, readRate] = [dial("n", isKeys, update), dial("p", isRate, update)];
+  const [summary, problem] = [find("#size-summary"), find("#size-problem")];
+  const retry = html("button", { type: "button", class: "link" }, text.calculator.retry);
   /** @type {Result | undefined} */
   let shown;
   let pending = new AbortController();
+  /** The timer that takes a stale result away. */
+  let expiry = 0;
+
+  function keep() {
+    clearTimeout(expiry);
+    expiry = 0;
+  }
 
   /** @param {Result} result */
   function show(result) {
+    keep();
     shown = result;
     showTable(result);
     showPlots(result);
   }
 
-  /** @param {string} why */
-  function fail(why) {
-    problem.textContent = why;
-    summary.textContent = "";
-    results.inert = true;
+  /** @param {string} sentence What stands in place of the summary. */
+  function clear(sentence) {
+    keep();
+    shown = undefined;
+    summary.textContent = sentence;
+    for (const cell of findAll(".sizes tbody td")) cell.textContent = "–";
+    for (const part of findAll("#plot-n, #plot-k, #size-luck, #size-method")) part.replaceChildren();
   }
 
-  async function update() {
-    pending.abort();
-    const { signal } = (pending = new AbortController());
-    for (const input of [keys, rate]) input.ariaInvalid = String(!input.validity.valid);
-    if (!keys.validity.valid) return fail(text.calculator.bad_n);
-    if (!rate.validity.valid) return fail(text.calculator.bad_p);
-
-    const [n, p] = [keys.valueAsNumber, rate.valueAsNumber];
+  /**
+   * @param {number} n
+   * @param {number} p
+   * @param {AbortSignal} superseded
+   */
+  async function calculate(n, p, superseded) {
     const query = new URLSearchParams({ n: String(n), p: String(p) });
     /** @type {Sizes | undefined} */
-    const sizes = await ask("size", query, signal).catch(() => undefined);
-    if (signal.aborted) return;
-    if (!sizes) return fail(text.failed);
-    problem.textContent = "";
-    results.inert = false;
-    summary.textContent = phrase("summary", { n: whole(n), odds: whole(1 / p), memory: memory(sizes.classic.bits) });
-    show({ n, sizes });
+    let sizes;
+    try {
+      sizes = /** @type {Sizes} */ (await ask("size", query, superseded));
+      superseded.throwIfAborted();
+      summary.textContent = phrase("summary", { n: whole(n), odds: whole(1 / p), memory: memory(sizes.classic.bits) });
+      show({ n, sizes });
 
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-    const measured = await ask("measure", query, signal).catch(() => undefined);
-    if (signal.aborted) return;
-    if (measured) show({ n, sizes, measured });
-    else find("#size-method").textContent = text.failed;
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+      const measured = await ask("measure", query, superseded);
+      superseded.throwIfAborted();
+      show({ n, sizes, measured });
+    } catch (error) {
+      if (superseded.aborted) return;
+      if (sizes) fillRow("measured", () => [text.calculator.unmeasured]);
+      else clear("");
+      problem.replaceChildren(/** @type {Error} */ (error).message, " ", retry);
+    }
   }
 
+  function update() {
+    pending.abort();
+    pending = new AbortController();
+    const [n, p] = [readKeys(), readRate()];
+    problem.textContent = !n ? text.calculator.bad_n : !p ? text.calculator.bad_p : "";
+    if (!n || !p) return clear("");
+    expiry ||= setTimeout(() => clear(text.calculator.waiting), STALE_MS);
+    calculate(n, p, pending.signal);
+  }
+
+  retry.addEventListener("click", () => {
+    // The button is about to go. The summary, unlike an input, brings up no keyboard.
+    update();
+    summary.focus({ preventScroll: true });
+  });
   window.addEventListener("resize", () => shown && showPlots(shown));
-  update();
+  whenRestored(update);
 }

@@ -84,3 +84,10 @@ export function say(sentence, values = {}) {
     return i % 2 ? html("code", { dir: "auto" }, filled) : filled;
   });
 }
+
+/**
+ * Runs update once the page's inputs have their values. After Back, a browser
+ * restores those later than it runs scripts, and with no input event.
+ * @param {() => void} update
+ */
+export const whenRestored = (update) => window.addEventListener("pageshow", update);

@@ -2,8 +2,9 @@
 
 import { createBoard } from "./board.js";
 import { startCalculator } from "./calculator.js";
-import { badge, embedded, find, findAll, html, say, set, text } from "./dom.js";
+import { badge, embedded, find, findAll, html, say, set, text, whenRestored } from "./dom.js";
 import { startFlow } from "./flow.js";
+import { keepPlace } from "./place.js";
 import { startPlayground } from "./playground.js";
 import { createStepper } from "./stepper.js";
 
@@ -64,27 +65,17 @@ function startTabs(tabs) {
 
 /** @param {HTMLElement} question */
 function startQuestion(question) {
-  question.addEventListener("change", () => {
-    const { right, why = "" } = find("input:checked", question).dataset;
+  const judge = () => {
+    /** @type {HTMLElement | null} */
+    const chosen = question.querySelector("input:checked");
+    if (!chosen) return;
+    const { right, why = "" } = chosen.dataset;
     const [tone, verdict] = right === "true" ? ["good", text.quiz.right] : ["bad", text.quiz.wrong];
     question.dataset.tone = tone;
     find("[role=status]", question).replaceChildren(badge(tone, verdict), " ", ...say(why));
-  });
-}
-
-/** Marks, in the table of contents, the section that crosses the upper part of the window. */
-function followReader() {
-  const observer = new IntersectionObserver(
-    (entries) => {
-      const section = entries.findLast((entry) => entry.isIntersecting)?.target;
-      if (!section) return;
-      for (const link of findAll(".contents a")) {
-        set(link, { "aria-current": link.getAttribute("href") === `#${section.id}` ? "location" : undefined });
-      }
-    },
-    { rootMargin: "-25% 0px -74%" },
-  );
-  for (const section of findAll("article > section")) observer.observe(section);
+  };
+  question.addEventListener("change", judge);
+  whenRestored(judge);
 }
 
 findAll("[data-script]").forEach(startScript);
@@ -93,4 +84,4 @@ startPlayground(find("#playground"));
 startCalculator();
 startFlow(find("#flow"));
 findAll(".question").forEach(startQuestion);
-followReader();
+keepPlace();

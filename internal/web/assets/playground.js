@@ -1,20 +1,21 @@
 // The reader's own filter. The page keeps the words, and the server hashes them.
 
 import { answerBadges, contact, describeCells, hashLabel } from "./board.js";
-import { find, html, say, text } from "./dom.js";
+import { find, html, say, text, whenRestored } from "./dom.js";
 import { roughPercent } from "./format.js";
 import { ask } from "./server.js";
 
 /** @typedef {import("./board.js").Step & {rate: number, strangers: string[], impostors: string[]}} Playground */
 
-/** The server's limit. */
+/** The server's limits. */
 const MAX_WORDS = 40;
+const MAX_WORD_LENGTH = 20;
 const IMPOSTORS_SHOWN = 12;
 
 /** @param {HTMLElement} section */
 export function startPlayground(section) {
   /** @type {HTMLInputElement[]} */
-  const [input, m, k] = [find("#word"), find("#m"), find("#k")];
+  const [input, m, k, counters] = [find("#word"), find("#m"), find("#k"), find("#counters")];
   const grid = find(".grid", section);
   const told = find(".told", section);
 
@@ -29,13 +30,22 @@ export function startPlayground(section) {
     find("#m-value").textContent = m.value;
     find("#k-value").textContent = k.value;
     const query = new URLSearchParams({ m: m.value, k: k.value, ...focus });
+    if (counters.checked) query.set("counting", "true");
     for (const word of words) query.append("w", word);
     pending.abort();
     const { signal } = (pending = new AbortController());
-    const state = await ask("play", query, signal).catch(() => null);
+    const state = await ask("play", query, signal).catch((/** @type {Error} */ error) => error);
     if (signal.aborted) return;
-    if (state) show(state);
-    else told.replaceChildren(html("p", {}, text.failed));
+    if (state instanceof Error) tell(state.message);
+    else show(state);
+  }
+
+  /**
+   * @param {string} sentence
+   * @param {Record<string, string | number>} [values]
+   */
+  function tell(sentence, values) {
+    told.replaceChildren(html("p", {}, html("span", {}, ...say(sentence, values))));
   }
 
   /** @param {Playground} state */
@@ -48,7 +58,8 @@ export function startPlayground(section) {
         html("span", { class: "cell", "data-value": value, "data-contact": contact(state, i), title: i }, String(value)),
       ),
     );
-    const sentence = say(text.playground[state.answer ?? state.op ?? "start"], { word: word?.text ?? "" });
+    const op = state.op === "add" && counters.checked ? "count" : state.op;
+    const sentence = say(text.playground[state.answer ?? op ?? "start"], { word: word?.text ?? "" });
     told.replaceChildren(
       html("p", {}, ...answerBadges(state.answer), html("span", {}, ...sentence)),
       html("p", {}, ...(word?.positions ?? []).map((_, i) => hashLabel(state, i))),
@@ -62,7 +73,7 @@ export function startPlayground(section) {
   }
 
   /**
-   * Shows words as buttons that query them.
+   * Shows words as buttons that query them, and put them in the input, ready for Remove.
    * @param {HTMLElement} shelf
    * @param {string[]} list
    */
@@ -72,7 +83,10 @@ export function startPlayground(section) {
     shelf.dataset.words = JSON.stringify(list);
     const chips = list.map((word) => {
       const chip = html("button", { type: "button", class: "chip", dir: "auto" }, word);
-      chip.addEventListener("click", () => act("query", word));
+      chip.addEventListener("click", () => {
+        input.value = word;
+        act("query", word);
+      });
       return chip;
     });
     shelf.replaceChildren(...(chips.length ? chips : [html("span", { class: "muted" }, text.playground.nothing)]));
@@ -93,14 +107,25 @@ export function startPlayground(section) {
     const last = more.findLast((word) => all.includes(word));
     words = all;
     if (last) act("add", last);
-    else if (more.length) told.replaceChildren(html("p", {}, ...say(text.playground.full, { limit: MAX_WORDS })));
+    else if (more.length) tell(text.playground.full, { limit: MAX_WORDS });
+  }
+
+  /** @param {string} word */
+  function remove(word) {
+    if (!counters.checked) return tell(text.playground.needs_counters);
+    if (!words.includes(word)) return tell(text.playground.not_added, { word });
+    words = words.filter((other) => other !== word);
+    act("remove", word);
   }
 
   find("form", section).addEventListener("submit", (event) => {
     event.preventDefault();
     const word = input.value.trim();
-    if (!word) return;
-    if (event.submitter?.getAttribute("value") === "query") return act("query", word);
+    const [op, length] = [event.submitter?.getAttribute("value"), [...word].length];
+    if (!word) return input.focus();
+    if (length > MAX_WORD_LENGTH) return tell(text.playground.too_long, { length, limit: MAX_WORD_LENGTH });
+    if (op === "query") return act(op, word);
+    if (op === "remove") return remove(word);
     add([word]);
     input.value = "";
   });
@@ -114,5 +139,6 @@ export function startPlayground(section) {
   });
   m.addEventListener("input", refresh);
   k.addEventListener("input", refresh);
-  refresh();
+  counters.addEventListener("change", () => act("", ""));
+  whenRestored(refresh);
 }

@@ -89,6 +89,10 @@ export function createStepper(figure, sentences, show) {
     event.preventDefault();
     jump(at + by);
   });
+  // Tab alone would show the button and cut off the figure. Under a pointer, scrolling would move the button away.
+  controls.addEventListener("focusin", () => {
+    if (controls.querySelector(":focus-visible")) figure.scrollIntoView({ block: "nearest", behavior: "instant" });
+  });
   go(0);
   figure.append(html("div", { class: "sentences" }, sentence, ...copies), controls);
 }

@@ -71,7 +71,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestPlay(t *testing.T) {
-	p, err := Play(16, 3, append([]string{"apple"}, fruit...), Query, "grape")
+	p, err := Play(16, 3, false, append([]string{"apple"}, fruit...), Query, "grape")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,9 +82,27 @@ func TestPlay(t *testing.T) {
 		t.Errorf("%d impostors among %d strangers", len(p.Impostors), len(p.Strangers))
 	}
 	for _, word := range vocabulary {
-		q, _ := Play(16, 3, fruit, Query, word)
+		q, _ := Play(16, 3, false, fruit, Query, word)
 		if (q.Answer == FalsePositive) != slices.Contains(p.Impostors, word) {
 			t.Errorf("%s is %q, and the impostors are %v", word, q.Answer, p.Impostors)
+		}
+	}
+}
+
+func TestPlayCountsEachWordOnce(t *testing.T) {
+	for _, c := range []struct {
+		words []string
+		op    Op
+		want  string
+	}{
+		{fruit, Add, "add apple [7 6 5] 0010112210010000"},
+		{fruit[1:], Add, "add apple [7 6 5] 0010112210010000"},
+		{fruit, Remove, "remove apple [7 6 5] 0010101110010000"},
+		{fruit[1:], Remove, "remove apple [7 6 5] 0010101110010000"},
+	} {
+		p, err := Play(16, 3, true, c.words, c.op, "apple")
+		if got := line(p.Step); err != nil || got != c.want {
+			t.Errorf("with %v: %s, %v; want %s", c.words, got, err, c.want)
 		}
 	}
 }

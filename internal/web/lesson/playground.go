@@ -1,7 +1,9 @@
 package lesson
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -35,13 +37,21 @@ type Playground struct {
 	Impostors []string `json:"impostors"` // those of them that get a "maybe"
 }
 
-// Play adds words to a filter of m bits and k probes, then does op, if there is
-// one, with word.
-func Play(m uint64, k int, words []string, op Op, word string) (Playground, error) {
-	if err := checkPlay(m, k, words, op, word); err != nil {
+// Play adds words, once each, to a filter of m cells and k probes. Then it does op,
+// if there is one, with word. A word to remove is added first, as the reader did.
+func Play(m uint64, k int, counting bool, words []string, op Op, word string) (Playground, error) {
+	if err := checkPlay(m, k, counting, words, op, word); err != nil {
 		return Playground{}, err
 	}
-	t, err := newTracer(m, k, false, words)
+	given := slices.Clone(words)
+	switch op {
+	case Add:
+		given = slices.DeleteFunc(given, func(w string) bool { return w == word })
+	case Remove:
+		given = append(given, word)
+	}
+	slices.Sort(given)
+	t, err := newTracer(m, k, counting, slices.Compact(given))
 	if err != nil {
 		return Playground{}, err
 	}
@@ -62,7 +72,7 @@ func Play(m uint64, k int, words []string, op Op, word string) (Playground, erro
 	return p, nil
 }
 
-func checkPlay(m uint64, k int, words []string, op Op, word string) error {
+func checkPlay(m uint64, k int, counting bool, words []string, op Op, word string) error {
 	switch {
 	case m < 1 || m > maxCells:
 		return fmt.Errorf("m must be from 1 to %d", maxCells)
@@ -70,8 +80,10 @@ func checkPlay(m uint64, k int, words []string, op Op, word string) error {
 		return fmt.Errorf("k must be from 1 to %d", maxProbes)
 	case len(words) > maxWords:
 		return fmt.Errorf("the playground holds at most %d words", maxWords)
-	case op != "" && op != Add && op != Query:
-		return fmt.Errorf("op must be %s or %s", Add, Query)
+	case op != "" && op != Add && op != Query && op != Remove:
+		return fmt.Errorf("op must be %s, %s or %s", Add, Query, Remove)
+	case op == Remove && !counting:
+		return errors.New("only a counting filter can remove a word")
 	}
 	for _, w := range append([]string{word}, words...) {
 		if !utf8.ValidString(w) || utf8.RuneCountInString(w) > maxWordLength {
