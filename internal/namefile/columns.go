@@ -1,7 +1,6 @@
 package namefile
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,25 +11,35 @@ import (
 
 // role is what a column is wanted for.
 type role struct {
-	what, flag string
+	what   string
+	option Option
 	// usual holds plain labels, in ranks. The first rank that matches decides, so that username is
 	// chosen over name, which beside it is the person's own.
 	usual [][]string
 }
 
 var (
-	nameRole = role{"names", "--column", [][]string{
+	nameRole = role{"names", optColumn, [][]string{
 		{"username", "usernames", "login", "logins", "loginname", "userlogin", "handle", "handles", "userhandle", "screenname", "uname"},
+		{"samaccountname", "preferredusername", "cognito:username"},
 		{"name", "names", "user", "nick", "nickname", "account", "accountname", "alias", "slug"},
 	}}
-	ownerRole = role{"owners", "--owner-column", [][]string{
+	// loginRole leaves out the labels that groups, roles and products have too.
+	loginRole = role{"names", optColumn, nameRole.usual[:2]}
+	ownerRole = role{"owners", optOwnerColumn, [][]string{
 		{"owner", "ownerid"},
 		{"id", "userid", "uid", "uuid", "accountid", "memberid"},
+		{"localid", "objectguid", "objectid", "guid", "pk", "sub"},
 	}}
+	scopeRole = role{"scopes", optScopeColumn, nil}
 )
 
-// otherLabels are headers of columns that hold something else.
-var otherLabels = []string{"email", "emailaddress", "fullname", "firstname", "lastname", "displayname", "phone"}
+var (
+	// otherLabels are headers of columns that hold something else.
+	otherLabels = []string{"email", "emailaddress", "fullname", "firstname", "lastname", "displayname", "phone", "role", "password"}
+	// weakLabels are as likely to be somebody's name or role as a header.
+	weakLabels = []string{"user", "nick", "account", "alias"}
+)
 
 // plain drops the differences between "User Name", "user_name" and "userName".
 func plain(label string) string {
@@ -39,7 +48,7 @@ func plain(label string) string {
 			return -1
 		}
 		return unicode.ToLower(c)
-	}, norm.NFC.String(label))
+	}, norm.NFC.String(strings.TrimSuffix(strings.TrimSuffix(label, ".$oid"), ".$numberLong")))
 }
 
 // matches lists the columns that given names, or if it is empty, those with the best of the usual labels.
@@ -64,6 +73,8 @@ func (r role) matches(labels []string, given string) (found []int) {
 	return found
 }
 
+func (r role) isUsual(label string) bool { return r.matches([]string{label}, "") != nil }
+
 // maxLabel spares the work of comparing long cells, which are no headers.
 const maxLabel = 256
 
@@ -73,43 +84,86 @@ func (r role) find(labels []string, given string) (int, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return -1, fmt.Errorf("both %q and %q could hold the %s; choose with %s (the columns are %s)",
-			labels[found[0]], labels[found[1]], r.what, r.flag, quoteAll(labels))
+		return -1, r.errBoth(labels[found[0]], labels[found[1]], labels)
 	case given != "":
-		return -1, fmt.Errorf("%s %q matches no column (the columns are %s)", r.flag, given, quoteAll(labels))
+		return -1, optionError("%s %q matches no column (the columns are %s)", r.option, given, quoteAll(labels))
 	}
 	return -1, nil
 }
 
-// findColumns picks from a header, or from the fields of JSON objects. owner is -1 if there is none.
-func findColumns(labels []string, o Options) (name, owner int, err error) {
-	if name, err = nameRole.find(labels, o.Column); err != nil {
-		return 0, 0, err
-	}
-	if name < 0 {
-		return 0, 0, fmt.Errorf("no column has a usual name such as username; choose with --column (the columns are %s)", quoteAll(labels))
-	}
-	if o.OwnerColumn == NoOwner {
-		return name, -1, nil
-	}
-	owner, err = ownerRole.find(labels, o.OwnerColumn)
-	return name, owner, err
+func (r role) errBoth(one, other string, labels []string) error {
+	return optionError("both %q and %q could hold the %s; choose with %s (the columns are %s)", one, other, r.what, r.option, quoteAll(labels))
 }
 
-// columnNumber reads an option as a column's place, and returns it from 0.
-func columnNumber(option string) (int, bool) {
-	n, err := strconv.Atoi(option)
-	return n - 1, err == nil && n > 0
+// columns are places in a row, from 0. The owner's and the scope's are -1 if there is none.
+type columns struct{ name, owner, scope int }
+
+// findColumns picks by the labels.
+func findColumns(labels []string, o Options) (c columns, err error) {
+	if c.name, err = nameRole.find(labels, o.Column); err != nil {
+		return c, err
+	}
+	if c.name < 0 {
+		return c, optionError("no column has a usual name such as username; choose with %s (the columns are %s)", optColumn, quoteAll(labels))
+	}
+	if c.scope, err = scopeRole.find(labels, o.ScopeColumn); err != nil {
+		return c, err
+	}
+	c.owner = -1
+	if o.OwnerColumn != NoOwner {
+		// An account_id that holds the scopes is not guessed to hold the owners too.
+		labels = slices.Clone(labels)
+		if o.OwnerColumn == "" && c.scope >= 0 {
+			labels[c.scope] = ""
+		}
+		c.owner, err = ownerRole.find(labels, o.OwnerColumn)
+	}
+	return c, err
 }
 
-func quoteAll(labels []string) string {
-	const limit = 60
-	var quoted []string
-	for _, label := range labels[:min(len(labels), limit)] {
-		quoted = append(quoted, strconv.Quote(excerpt(label)))
+// numberedColumns picks by number, among count.
+func numberedColumns(count int, o Options) (columns, error) {
+	if !o.givesOwner() {
+		o.OwnerColumn = ""
 	}
-	if len(labels) > limit {
-		quoted = append(quoted, "…")
+	places := [...]int{-1, -1, -1}
+	for i, given := range [...]string{o.Column, o.OwnerColumn, o.ScopeColumn} {
+		option := [...]Option{optColumn, optOwnerColumn, optScopeColumn}[i]
+		n, err := strconv.Atoi(given)
+		switch {
+		case given == "":
+			continue
+		case err != nil || n < 1:
+			return columns{}, optionError("%s must be a number from 1, since %s is one", option, optColumn)
+		case n > count:
+			return columns{}, optionError("%s: the first row has %s, so there is no column %d", option, countCells(count), n)
+		}
+		places[i] = n - 1
 	}
-	return strings.Join(quoted, ", ")
+	return columns{places[0], places[1], places[2]}, nil
+}
+
+func isNumber(text string) bool { return text != "" && countDigits(text) == len(text) }
+
+func countDigits(text string) (n int) {
+	for _, c := range []byte(text) {
+		if '0' <= c && c <= '9' {
+			n++
+		}
+	}
+	return n
+}
+
+// layout names the columns by their labels, or without any by their numbers.
+func (c columns) layout(format string, labels []string, chosen bool) Layout {
+	label := func(i int) string {
+		switch {
+		case i < 0:
+			return ""
+		case labels == nil:
+			return strconv.Itoa(i + 1)
+		}
+		return labels[i]
+	}
+	return Layout{Format: format, Column: label(c.name), OwnerColumn: label(c.owner), ScopeColumn: label(c.scope), labels: labels, chosen: chosen}
 }

@@ -1,83 +1,47 @@
 package namefile
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-// The layout is judged by the first sampleRows rows, as far as they start within about sampleBytes.
+// The layout is worked out from the first sampleRows rows, as far as they start within about sampleBytes.
 const (
-	sampleRows  = 100
-	sampleBytes = 256 << 10
+	sampleRows   = 100
+	sampleBytes  = 256 << 10
+	maxTitleRows = 10
 )
 
 // detect works out the format, and leaves in at the first row of data.
-func detect(in *input, o Options, extension string) (rowSource, error) {
-	err := in.more()
-	for ; err == nil; err = in.more() {
-		// Blank lines go at once, so that any number of them leave room for the sample.
-		blank := len(in.text) - len(strings.TrimLeft(in.text, "\r\n"))
-		in.line, in.text = in.lineAfter(in.text[:blank]), in.text[blank:]
-		if len(in.text) >= sampleBytes {
-			break
+func detect(in *input, o Options, extension string) (rows rowSource, err error) {
+	start, _ := in.source.Peek(sampleBytes) // a fault comes again in its turn
+	isJSON := o.Format == FormatJSON || o.Format == "" && (extension == ".json" || jsonStart.Match(start))
+	isLines := o.Format == FormatJSONL || o.Format == "" && (extension == ".jsonl" || extension == ".ndjson")
+	if isJSON && !isLines {
+		if shape := shapeOf(start); shape != lines {
+			return newDocument(in, o, shape)
 		}
 	}
+	cutShort := in.fill()
 	_, first, _ := in.sample().nextLine()
-	if first == "" && err != nil {
-		return list{in}, nil // which reports the end, or the fault
-	}
-
-	var rows rowSource
-	var layoutErr error
 	switch {
-	case o.Format == FormatList && (o.Column != "" || o.givesOwner()):
-		return nil, errors.New("a list has no columns; drop --format list, or --column and --owner-column")
-	case o.Format == FormatList:
-		return list{in}, nil
-	case o.Format == FormatJSONL, o.Format == "" && (isJSON(first, extension) || mostLines(in, isJSONObject)):
-		rows, layoutErr = newJSONLines(in, o)
+	case o.Format == FormatList && o.givesColumns():
+		return nil, optionError("a list has no columns; drop %s list, or the options for columns", optFormat)
+	case o.Format == FormatList, first == "" && cutShort != nil:
+		return list{in, false, o.Null}, nil
+	case isJSON || isLines:
+		rows, err = newJSONLines(in, o)
 	default:
-		rows, layoutErr = detectTable(in, o, o.Format != "" || extension == ".csv" || extension == ".tsv")
+		rows, err = detectTable(in, o, o.Format != "" || extension == ".csv" || extension == ".tsv")
 	}
-	if layoutErr != nil && err != nil && !errors.Is(err, io.EOF) {
-		return nil, err // the fault cut the sample short, so it may be the cause
+	if err != nil && cutShort != nil && !errors.Is(cutShort, io.EOF) {
+		return nil, cutShort // which may be the cause
 	}
-	return rows, layoutErr
-}
-
-func isJSON(first, extension string) bool {
-	if extension == ".jsonl" || extension == ".ndjson" || extension == ".json" {
-		return true
-	}
-	if first == "" || first[0] != '{' && first[0] != '[' {
-		return false
-	}
-	rest := strings.TrimLeft(first, "[{ \t")
-	return rest == "" || rest[0] == '"' || first == "{}" || first == "[]"
-}
-
-func isJSONObject(line string) bool { return line[0] == '{' && json.Valid([]byte(line)) }
-
-func isQuoted(line string) bool { return len(line) > 1 && line[0] == '"' && line[len(line)-1] == '"' }
-
-// mostLines reports whether at least half of the first lines are of a kind, so that neither a title nor
-// one odd name decides.
-func mostLines(in *input, is func(line string) bool) bool {
-	s, lines, hits := in.sample(), 0, 0
-	for ; lines < sampleRows; lines++ {
-		_, text, err := s.nextLine()
-		if err != nil {
-			break
-		}
-		if is(text) {
-			hits++
-		}
-	}
-	return hits > 1 && 2*hits >= lines || hits > 0 && hits == lines
+	return rows, err
 }
 
 // sampleRow is a row that is not empty.
@@ -88,50 +52,54 @@ type sampleRow struct {
 	afterBlank bool
 }
 
-// reading is the first rows as one delimiter cuts them.
+// reading is the first rows as one delimiter cuts them, and the table that they would start.
 type reading struct {
-	delimiter byte
-	rows      []sampleRow
-	cut       int // how many rows the delimiter cuts
-	tooWide   bool
+	table
+	rows    []sampleRow
+	cut     int // how many rows the delimiter cuts
+	wide    int // how many have more than one cell that is not blank
+	inQuote int // how many start with a quoted cell
+	at      int // the header's row, or -1
 }
 
-func read(in *input, delimiter byte) reading {
-	r, s := reading{delimiter: delimiter}, splitter{in: in.sample(), delimiter: delimiter, lenient: true}
-	afterBlank := false
-	for len(r.rows) < sampleRows {
+func read(in *input, o Options, delimiter byte) (*reading, error) {
+	s := splitter{in: in, delimiter: delimiter, escaped: o.Format == FormatEscaped}
+	r := &reading{table: table{splitter: s, options: o}}
+	s.in, s.lenient = in.sample(), true
+	for afterBlank := false; len(r.rows) < sampleRows; {
 		line, err := s.split()
-		if err != nil {
-			r.tooWide = !errors.Is(err, io.EOF)
+		if err != nil && !errors.Is(err, io.EOF) && len(r.rows) == 0 {
+			return nil, err
+		} else if err != nil {
 			break
 		}
 		row := sampleRow{line: line, afterBlank: afterBlank}
 		for _, cell := range s.cells {
-			if row.cells = append(row.cells, cellText(cell)); cellText(cell) != "" {
-				row.filled++
-			}
+			row.cells = append(row.cells, cellText(cell))
+			row.filled += min(len(cellText(cell)), 1)
 		}
-		if afterBlank = row.filled == 0; afterBlank {
+		afterBlank = row.filled == 0
+		if afterBlank {
 			continue
 		}
-		r.rows = append(r.rows, row)
-		if len(row.cells) > 1 {
-			r.cut++
+		r.rows, r.cut, r.wide = append(r.rows, row), r.cut+min(len(row.cells)-1, 1), r.wide+min(row.filled-1, 1)
+		if s.quoted[0] {
+			r.inQuote++
 		}
 	}
-	return r
+	r.at = r.findHeader()
+	return r, nil
 }
 
-func (r reading) isTable() bool { return r.cut > 0 && 2*r.cut >= len(r.rows) }
+// most reports whether n is at least half of the rows, so that neither a title nor one odd name decides.
+func (r *reading) most(n int) bool { return n > 0 && 2*n >= len(r.rows) }
 
-// header finds the fullest row that has the names' column and only titles above it, or returns -1.
-// A title has fewer cells than the header, or stands apart from it.
-func (r reading) header(column string) int {
+// findHeader finds the fullest header that has only titles above it. A title has fewer cells, or stands apart.
+func (r *reading) findHeader() int {
 	best, fullest := -1, 0
 	for i, row := range r.rows {
-		standsApart := row.afterBlank && i <= maxTitleRows && !slices.ContainsFunc(row.cells, isNumber)
-		if (row.filled > fullest || standsApart) && (best < 0 || row.filled > r.rows[best].filled) &&
-			nameRole.matches(row.cells, column) != nil {
+		belowTitles := row.filled > fullest || row.afterBlank && i <= maxTitleRows
+		if belowTitles && len(row.cells) > 1 && (best < 0 || row.filled > r.rows[best].filled) && r.isHeader(i) {
 			best = i
 		}
 		fullest = max(fullest, row.filled)
@@ -139,71 +107,92 @@ func (r reading) header(column string) int {
 	return best
 }
 
-const maxTitleRows = 10
+// isHeader tells labels from a row of data that has a word such as user or nick in it.
+func (r *reading) isHeader(i int) bool {
+	cells := r.rows[i].cells
+	found := nameRole.matches(cells, r.options.Column)
+	if found == nil || r.options.Column != "" {
+		return found != nil
+	}
+	strong := !slices.Contains(weakLabels, plain(cells[found[0]]))
+	second := slices.ContainsFunc(slices.Concat(cells[:found[0]], cells[found[0]+1:]), isLabel)
+	if data := slices.IndexFunc(cells, isData); data >= 0 {
+		return data > 0 && strong && second // as in id,username,2024
+	}
+	return strong || second || i+1 < len(r.rows) && slices.ContainsFunc(r.rows[i+1].cells[:min(width(cells), len(r.rows[i+1].cells))], isNumber)
+}
 
-func isNumber(cell string) bool { return cell != "" && strings.Trim(cell, "0123456789") == "" }
+// isData matches numbers, ids, dates, addresses and nulls.
+func isData(cell string) bool {
+	digits := countDigits(cell)
+	return digits > 4 || digits > 0 && !strings.ContainsFunc(cell, unicode.IsLetter) ||
+		strings.Index(cell, "@") > 0 || cell == nullEscape || cell == nullWord
+}
 
-// detectTable tells a table from a list. declared says that the extension or --format calls it a table.
+func isLabel(text string) bool {
+	return nameRole.isUsual(text) || ownerRole.isUsual(text) || slices.Contains(otherLabels, plain(text))
+}
+
+// detectTable tells a table from a list. declared says that the extension or an option calls it a table.
 func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 	delimiters := ",;\t|"
-	if o.Format == FormatTSV {
+	if o.Format == FormatTSV || o.Format == FormatEscaped && strings.Contains(in.text, "\t") && !strings.Contains(in.text, `",`) {
 		delimiters = "\t"
 	}
-	var headed, mostCut reading
-	at := -1
+	var headed, mostCut *reading
 	for _, delimiter := range []byte(delimiters) {
-		r := read(in, delimiter)
-		if r.tooWide && len(r.rows) == 0 {
-			return nil, fmt.Errorf("the first row has more than %d columns", maxColumns)
+		r, err := read(in, o, delimiter)
+		if err != nil {
+			return nil, err
 		}
-		if i := r.header(o.Column); i >= 0 && r.rows[i].filled > 1 && (at < 0 || r.rows[i].filled > headed.rows[at].filled) {
-			headed, at = r, i
+		if r.at >= 0 && r.rows[r.at].filled > 1 && (headed == nil || r.rows[r.at].filled > headed.rows[headed.at].filled) {
+			headed = r
 		}
-		if mostCut.delimiter == 0 || r.cut > mostCut.cut {
+		if mostCut == nil || r.cut > mostCut.cut {
 			mostCut = r
 		}
 	}
-	if _, numbered := columnNumber(o.Column); numbered && len(mostCut.rows) > 0 {
-		return numberedTable(in, o, mostCut)
-	}
-	// Within a list, one odd line such as "user,1" is a name.
-	if at >= 0 && (declared || at == 0 || at+1 < len(headed.rows) && len(headed.rows[at+1].cells) > 1 || headed.isTable()) {
-		return headedTable(in, o, headed, at)
-	}
 	r := mostCut
-	wide := 0
-	for _, row := range r.rows {
-		wide += min(row.filled-1, 1)
+	if r.escaped && !r.most(r.cut) && !r.most(r.inQuote) {
+		r, _ = read(in, o, '\t') // in one column, commas and quotes are only characters
 	}
-	if wide == 0 || 2*wide < len(r.rows) {
-		return oneColumn(in, o, r, declared)
-	}
-	if at = r.header(o.Column); at >= 0 && len(r.rows[at].cells) > 1 {
-		return headedTable(in, o, r, at) // its other columns have no labels
+	switch h := headed; {
+	case r == nil || len(r.rows) == 0: // only empty cells so far
+		return mostCut.single(0), nil
+	case isNumber(o.Column):
+		return r.numbered()
+	// Within a list, one odd line such as "login,x" is a name.
+	case h != nil && (declared || h.at == 0 || h.at+1 < len(h.rows) && len(h.rows[h.at+1].cells) > 1 || h.most(h.cut)):
+		return h.headed(h.at)
+	case !r.most(r.wide):
+		return r.oneColumn(declared)
+	case r.at >= 0: // its other columns have no labels
+		return r.headed(r.at)
 	}
 	row := r.rows[slices.IndexFunc(r.rows, func(row sampleRow) bool { return row.filled > 1 })]
-	_, _, err := findColumns(row.cells, o)
-	if err == nil {
-		err = errors.New("the rows above the header do not look like a title")
+	problem := "does not look like a header that has a column such as username"
+	if o.Column != "" {
+		problem = fmt.Sprintf("is no header that has the column %q", o.Column)
 	}
-	return nil, fmt.Errorf("line %d: %w. If the table has no header, give --column a number; if each line is one name, give --format list", row.line, err)
+	return nil, optionError("line %d %s (its cells are %s). Give %s the header of the names, or their column's number if the table has no header; if each line is one name, give %s list",
+		row.line, problem, quoteAll(row.cells), optColumn, optFormat)
 }
 
-func headedTable(in *input, o Options, r reading, at int) (rowSource, error) {
-	header := r.rows[at]
+// headed is the table below row at.
+func (r *reading) headed(at int) (_ rowSource, err error) {
+	t, header := r.table, r.rows[at]
 	if at+1 < len(r.rows) && isRuler(r.rows[at+1].cells) {
-		return nil, fmt.Errorf("line %d is a ruler, as in a table that was drawn for the screen; save the table as CSV, such as with psql --csv", r.rows[at+1].line)
+		return nil, fmt.Errorf("line %d is a ruler, as in a table that was drawn for the screen; save the table as CSV", r.rows[at+1].line)
 	}
-	t := &table{splitter: splitter{in: in, delimiter: r.delimiter}, header: header.cells,
-		minCells: width(header.cells), maxCells: len(header.cells)}
-	var err error
-	if t.name, t.owner, err = findColumns(header.cells, o); err != nil {
+	t.header, t.minCells, t.maxCells = header.cells, width(header.cells), len(header.cells)
+	if t.columns, err = findColumns(header.cells, t.options); err != nil {
 		return nil, fmt.Errorf("line %d: %w", header.line, err)
 	}
-	for in.line <= header.line && err == nil {
+	t.minCells = max(t.minCells, t.name+1, t.owner+1, t.scope+1)
+	for t.in.line <= header.line && err == nil {
 		_, err = t.split()
 	}
-	return t, err
+	return &t, err
 }
 
 func isRuler(cells []string) bool {
@@ -211,69 +200,52 @@ func isRuler(cells []string) bool {
 	return strings.Contains(text, "----") && strings.Trim(text, "-+: ") == ""
 }
 
-// numberedTable has no header.
-func numberedTable(in *input, o Options, r reading) (rowSource, error) {
-	first := r.rows[0]
-	t := &table{splitter: splitter{in: in, delimiter: r.delimiter}, owner: -1, minCells: len(first.cells), maxCells: len(first.cells)}
-	t.name, _ = columnNumber(o.Column)
-	if o.givesOwner() {
-		var ok bool
-		if t.owner, ok = columnNumber(o.OwnerColumn); !ok {
-			return nil, errors.New("--column is a number, for a table without a header, so --owner-column must be one too")
-		}
+// numbered is a table without a header.
+func (r *reading) numbered() (_ rowSource, err error) {
+	t, first := r.table, r.rows[0]
+	t.minCells, t.maxCells = len(first.cells), len(first.cells)
+	if t.columns, err = numberedColumns(len(first.cells), t.options); err != nil {
+		return nil, err
 	}
-	if last := max(t.name, t.owner); last >= len(first.cells) {
-		return nil, fmt.Errorf("line %d has %s, so there is no column %d", first.line, countCells(len(first.cells)), last+1)
+	if label := first.cells[t.name]; t.options.Format == "" && isLabel(label) && !slices.ContainsFunc(first.cells, isData) {
+		return nil, optionError("line %d: is %q a header or a name? Give %s %[2]q if a header, or add %[4]s %[5]s if a name", first.line, label, optColumn, optFormat, t.format())
 	}
-	if label := first.cells[t.name]; o.Format == "" && isLabel(label) {
-		return nil, fmt.Errorf("line %d: is %q a header or a name? Give --column %[2]q if a header, or add --format csv if a name", first.line, label)
-	}
-	return t, nil
+	return &t, nil
 }
 
-func isLabel(text string) bool {
-	labels := []string{text}
-	return nameRole.matches(labels, "") != nil || ownerRole.matches(labels, "") != nil || slices.Contains(otherLabels, plain(text))
-}
-
-// isSurelyLabel leaves out the labels that are also common names, such as nick: to take one for the
-// header would lose the names above it.
-func isSurelyLabel(text string) bool {
-	return slices.Contains(nameRole.usual[0], plain(text)) || plain(text) == "name"
+// single is a table without a header, whose only text is in one column.
+func (r *reading) single(column int) rowSource {
+	t := r.table
+	t.columns, t.minCells, t.maxCells = columns{column, -1, -1}, column+1, column+1
+	return &t
 }
 
 // oneColumn settles the hard case: here a header looks like any name, and a name may look like a header.
-func oneColumn(in *input, o Options, r reading, declared bool) (rowSource, error) {
-	if len(r.rows) == 0 { // only empty cells so far
-		return &table{splitter: splitter{in: in, delimiter: r.delimiter}, owner: -1, minCells: 1, maxCells: 1}, nil
-	}
+func (r *reading) oneColumn(declared bool) (rowSource, error) {
+	o := r.options
 	titled := true // every row so far reads like a title
 	for i, row := range r.rows[:min(len(r.rows), maxTitleRows)] {
 		text := strings.Join(row.cells, "")
+		words := strings.Fields(text)
 		titled = titled || row.afterBlank && i <= 2
-		switch hasNames := nameRole.matches(row.cells, o.Column) != nil; {
-		case hasNames && row.filled == 1 && (o.Column != "" || declared && titled && (i == 0 || isSurelyLabel(text))):
-			return headedTable(in, o, r, i)
+		sure := declared && titled && !slices.Contains(weakLabels, plain(text))
+		switch hasNames := row.filled == 1 && nameRole.matches(row.cells, o.Column) != nil; {
+		case hasNames && (o.Column != "" || sure):
+			return r.headed(i)
 		case o.Column == "" && (hasNames && (titled || declared && i == 1) || i == 0 && isLabel(text)):
-			return nil, fmt.Errorf("line %d: is %q a header or a name? Give --column %[2]q if a header, or --format list if a name", row.line, text)
-		case i == 0 && isSpacedHeader(text):
-			return nil, fmt.Errorf("line %d looks like the header of columns that are lined up with spaces; save the table as CSV, or give --format list if each line is one name", row.line)
+			return nil, optionError("line %d: is %q a header or a name? Give %s %[2]q if a header, or %[4]s list if a name", row.line, text, optColumn, optFormat)
+		case i == 0 && len(words) > 1 && nameRole.matches(words, "") != nil && ownerRole.matches(words, "") != nil:
+			return nil, optionError("line %d looks like the header of columns that are lined up with spaces; save the table as CSV, or give %s list if each line is one name", row.line, optFormat)
 		}
 		titled = titled && (row.filled > 1 || strings.ContainsAny(text, " :#="))
 	}
-	if o.Column != "" || o.givesOwner() {
-		if _, _, err := findColumns(r.rows[0].cells, o); err != nil {
+	if o.givesColumns() {
+		if _, err := findColumns(r.rows[0].cells, o); err != nil {
 			return nil, err
 		}
 	}
-	if !declared && !r.isTable() && !mostLines(in, isQuoted) {
-		return list{in}, nil
+	if !declared && !r.most(r.cut) && (!r.most(r.inQuote) || r.inQuote == 1 && len(r.rows) > 1) {
+		return list{r.in, true, o.Null}, nil
 	}
-	column := slices.IndexFunc(r.rows[0].cells, func(cell string) bool { return cell != "" })
-	return &table{splitter: splitter{in: in, delimiter: r.delimiter}, name: column, owner: -1, minCells: column + 1, maxCells: column + 1}, nil
-}
-
-func isSpacedHeader(text string) bool {
-	words := strings.Fields(text)
-	return len(words) > 1 && nameRole.matches(words, "") != nil && ownerRole.matches(words, "") != nil
+	return r.single(slices.IndexFunc(r.rows[0].cells, func(cell string) bool { return cell != "" })), nil
 }

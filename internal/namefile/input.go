@@ -19,20 +19,22 @@ import (
 	"github.com/dibs/dibs/names"
 )
 
-const blockBytes = 64 << 10
+const (
+	blockBytes  = 64 << 10
+	sqliteMagic = "SQLite format 3\x00"
+)
 
 // input is the text as whole lines, a block at a time. One allocation and one check of the encoding serve
 // a block, and rows are cut from it without copying.
 type input struct {
-	text   string // whole lines not yet consumed, each with its end
-	line   int64  // of the start of text
-	eol    byte   // LF, or CR in a file from an old Mac
-	sawNUL bool   // until then no row needs a search for one
+	text string // whole lines not yet consumed, each with its end
+	line int64  // of the start of text
+	eol  byte   // LF, or CR in a file from an old Mac
 
-	source   io.Reader
-	encoding string // empty for UTF-8
-	partial  []byte // read, but not yet a whole line
-	err      error  // what follows text: io.EOF, or a fault
+	source   *bufio.Reader // gives UTF-8, and can peek at the sample
+	encoding string        // empty for UTF-8
+	partial  []byte        // read, but not yet a whole line
+	err      error         // what follows text: io.EOF, or a fault
 }
 
 func newInput(r io.Reader, zipped bool, encoding string) (*input, error) {
@@ -41,7 +43,7 @@ func newInput(r io.Reader, zipped bool, encoding string) (*input, error) {
 	if encoding != "" {
 		e, err := htmlindex.Get(encoding)
 		if err != nil {
-			return nil, fmt.Errorf("--encoding %q is unknown; give one such as windows-1252, latin1, shift_jis or utf-16le", encoding)
+			return nil, optionError("%s %q is unknown; give one such as windows-1252, latin1, shift_jis or utf-16le", optEncoding, encoding)
 		}
 		if e != unicode.UTF8 { // whose decoder would hide bad bytes
 			decoder, in.encoding = e.NewDecoder(), encoding
@@ -55,11 +57,13 @@ func newInput(r io.Reader, zipped bool, encoding string) (*input, error) {
 		r = unzipped
 	}
 	buffered := bufio.NewReaderSize(r, blockBytes)
-	start, err := buffered.Peek(4)
+	head, err := buffered.Peek(len(sqliteMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	switch start := string(start); {
+	switch start := string(head[:min(len(head), 4)]); {
+	case string(head) == sqliteMagic:
+		return nil, optionError("the input is a SQLite database, not text: give it as %s, with %s", optFrom, optQuery)
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		return nil, errors.New("the input is gzip: pass it through gunzip, or give a file whose name ends in .gz")
 	case start == "PK\x03\x04" || start == "\xd0\xcf\x11\xe0":
@@ -69,9 +73,9 @@ func newInput(r io.Reader, zipped bool, encoding string) (*input, error) {
 	case strings.HasPrefix(start, "\xff\xfe") || strings.HasPrefix(start, "\xfe\xff"):
 		in.encoding = "UTF-16"
 	case encoding == "" && len(start) == 4 && (start[0]|start[2] == 0 || start[1]|start[3] == 0):
-		return nil, errors.New("line 1 is not UTF-8; if the file is UTF-16, give --encoding utf-16le or utf-16be")
+		return nil, optionError("line 1 is not UTF-8; if the file is UTF-16, give %s utf-16le or utf-16be", optEncoding)
 	}
-	in.source = transform.NewReader(buffered, unicode.BOMOverride(decoder))
+	in.source = bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(decoder)), sampleBytes)
 	return in, nil
 }
 
@@ -116,14 +120,11 @@ func (in *input) readBlock() {
 	end := bytes.LastIndexByte(block, cmp.Or(in.eol, '\n')) + 1
 	valid := in.validLines(block[:end])
 	in.text += string(block[:valid])
-	in.sawNUL = in.sawNUL || bytes.IndexByte(block[:valid], 0) >= 0
 	in.partial = block[:copy(block, block[end:])]
 
 	switch {
-	case valid < end && in.encoding == "":
-		in.err = fmt.Errorf("line %d is not UTF-8; name the file's encoding with --encoding, such as windows-1252", in.lineAfter(in.text))
 	case valid < end:
-		in.err = fmt.Errorf("line %d is not valid %s; check the file and --encoding", in.lineAfter(in.text), in.encoding)
+		in.err = in.errEncoding(fmt.Sprint("line ", in.lineAfter(in.text)))
 	case err != nil && in.err == nil:
 		in.err = fmt.Errorf("line %d cannot be read: %w", in.lineAfter(in.text), err)
 	}
@@ -141,18 +142,26 @@ func lineEnd(block []byte) byte {
 	return 0
 }
 
+func (in *input) errEncoding(place string) error {
+	if in.encoding == "" {
+		return optionError("%s is not UTF-8; name the file's encoding with %s, such as windows-1252", place, optEncoding)
+	}
+	return optionError("%s is not valid %s; check the file and %s", place, in.encoding, optEncoding)
+}
+
+// valid knows that a decoder puts U+FFFD for what it cannot read.
+func (in *input) valid(text []byte) bool {
+	return utf8.Valid(text) && (in.encoding == "" || !bytes.Contains(text, []byte("\uFFFD")))
+}
+
 // validLines is the length of block up to the line of the first fault in its encoding.
 func (in *input) validLines(block []byte) int {
-	// A decoder puts U+FFFD for what it cannot read.
-	valid := func(b []byte) bool {
-		return utf8.Valid(b) && (in.encoding == "" || !bytes.Contains(b, []byte("\uFFFD")))
-	}
-	if valid(block) {
+	if in.valid(block) {
 		return len(block)
 	}
 	n := 0
 	for line := range bytes.SplitAfterSeq(block, []byte{in.eol}) {
-		if !valid(line) {
+		if !in.valid(line) {
 			break
 		}
 		n += len(line)
@@ -179,6 +188,17 @@ func (in *input) nextLine() (line int64, text string, err error) {
 		in.line++
 	}
 	return in.line - 1, text, nil
+}
+
+// fill reads the first lines, and returns what ended them early, if anything did.
+func (in *input) fill() (err error) {
+	for err == nil && len(in.text) < sampleBytes {
+		err = in.more()
+		// Blank lines go at once, so that any number of them leave room for the sample.
+		blank := len(in.text) - len(strings.TrimLeft(in.text, "\r\n"))
+		in.line, in.text = in.lineAfter(in.text[:blank]), in.text[blank:]
+	}
+	return err
 }
 
 // sample returns a copy of the input that ends after the first rows, to try a layout on.

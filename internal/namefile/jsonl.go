@@ -5,197 +5,166 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/dibs/dibs/names"
 )
 
-// field is a member of a JSON object, with its value as written.
-type field struct{ label, value string }
+// jsonRows makes rows of JSON objects and strings.
+type jsonRows struct {
+	options        Options
+	known          *jsonColumns // nil until an object shows them
+	columns        columns
+	sawExport      bool
+	fields, nested []field
+}
+
+// choose picks the columns, if the rows have any.
+func (j *jsonRows) choose(known *jsonColumns) (err error) {
+	if known.labels == nil {
+		return nil
+	}
+	j.known = known
+	j.columns, err = known.find(j.options)
+	return err
+}
+
+func (j *jsonRows) layoutAs(format string) Layout {
+	switch {
+	case j.known != nil:
+		return j.columns.layout(format, j.known.labels, j.options.Column != "")
+	case j.sawExport:
+		return Layout{Format: format, Column: "name", OwnerColumn: "owner"}
+	}
+	return Layout{Format: format, chosen: j.options.Format != ""}
+}
+
+// fill reads a valid JSON value into a row. unit is what row.Line counts.
+func (j *jsonRows) fill(row *Row, text, unit string) error {
+	err := j.parse(row, text)
+	if err == nil {
+		return nil
+	}
+	if _, skip := errors.AsType[skipped](err); skip {
+		return err
+	}
+	return fmt.Errorf("%s %d: %w", unit, row.Line, err)
+}
+
+func (j *jsonRows) parse(row *Row, text string) (err error) {
+	if text[0] != '{' {
+		if text[0] != '"' && text != "null" {
+			return errors.New("neither a JSON object nor a string")
+		}
+		return j.setName(row, text)
+	}
+	j.fields = cut(j.fields[:0], text)
+	switch {
+	case len(j.fields) == 0:
+		return skipped("the row has no fields")
+	case isExport(j.fields):
+		j.sawExport = true
+		row.Name, row.Owner, row.Export, err = parseExport(j.fields)
+		return err
+	case j.options.Column == "" && (j.known == nil || j.known.labels[j.columns.name] == "name") && value(j.fields, "key") != "" && value(j.fields, "state") != "":
+		return optionError("state is %s, not held, claimed or cooling; if this file is not an export of dibs, give %s", excerpt(value(j.fields, "state")), optColumn)
+	case j.known == nil:
+		if err := j.choose(columnsOf(text)); err != nil {
+			return err
+		}
+		if j.known == nil {
+			return skipped("the row has no fields")
+		}
+	}
+	if row.Owner, err = j.id(j.columns.owner, optOwnerColumn); err != nil {
+		return err
+	}
+	if row.Scope, err = j.id(j.columns.scope, optScopeColumn); err != nil {
+		return err
+	}
+	raw := j.lookup(j.columns.name)
+	if raw == "" {
+		return skipped(fmt.Sprintf("the row has no field %q", j.known.labels[j.columns.name]))
+	}
+	return j.setName(row, raw)
+}
+
+func (j *jsonRows) setName(row *Row, raw string) error {
+	name, ok := scalar(raw)
+	switch {
+	case raw == "null", name != "" && name == j.options.Null:
+		return errNullName
+	case !ok:
+		row.Name = excerpt(raw)
+		return skipped("the name is neither text nor a number")
+	}
+	row.Name = name
+	return nil
+}
+
+func (j *jsonRows) id(column int, option Option) (string, error) {
+	if column < 0 {
+		return "", nil
+	}
+	text, ok := scalar(j.lookup(column))
+	switch {
+	case !ok:
+		return "", optionError("%q is neither text nor a number; choose another field with %s", j.known.labels[column], option)
+	case text == j.options.Null:
+		return "", nil
+	}
+	return text, nil
+}
+
+// lookup finds a column's value in the row, also under another spelling of its labels.
+func (j *jsonRows) lookup(column int) (raw string) {
+	fields := j.fields
+	for depth, label := range j.known.all[column].path {
+		if depth > 0 {
+			j.nested = cut(j.nested[:0], raw)
+			fields = j.nested
+		}
+		if raw = value(fields, label); raw != "" {
+			continue
+		}
+		label = plain(label)
+		if i := slices.IndexFunc(fields, func(f field) bool { return plain(f.label) == label }); i >= 0 {
+			raw = fields[i].value
+		}
+	}
+	return raw
+}
 
 // jsonLines is one JSON object, or one JSON string, a line.
 type jsonLines struct {
-	in          *input
-	options     Options
-	name, owner string // the fields' labels; owner is empty if there is none
-	fields      []field
-	scratch     []byte
+	jsonRows
+	in      *input
+	scratch []byte
 }
 
 func newJSONLines(in *input, o Options) (rowSource, error) {
-	j := &jsonLines{in: in, options: o}
-	// Writers may leave out empty fields, so the labels come from many lines.
-	var labels []string
-	seen := map[string]bool{}
-	sample := in.sample()
-	for range sampleRows {
+	var rows []string
+	for sample := in.sample(); len(rows) < sampleRows; {
 		_, text, err := sample.nextLine()
-		if err != nil || j.parse(text) != nil {
+		if err != nil || !json.Valid([]byte(text)) {
 			break // the fault is reported in its turn
 		}
-		if isExport(j.fields) {
-			continue
-		}
-		for _, f := range j.fields {
-			if !seen[plain(f.label)] {
-				labels, seen[plain(f.label)] = append(labels, f.label), true
-			}
-		}
+		rows = append(rows, text)
 	}
-	if labels == nil {
-		return j, nil
-	}
-	return j, j.choose(labels)
+	j := &jsonLines{jsonRows: jsonRows{options: o}, in: in}
+	return j, j.choose(columnsOf(rows...))
 }
 
-func (j *jsonLines) choose(labels []string) error {
-	name, owner, err := findColumns(labels, j.options)
+func (j *jsonLines) layout() Layout { return j.layoutAs(FormatJSONL) }
+
+func (j *jsonLines) next(row *Row) error {
+	line, text, err := j.in.nextLine()
 	if err != nil {
 		return err
 	}
-	if j.name = labels[name]; owner >= 0 {
-		j.owner = labels[owner]
-	}
-	return nil
-}
-
-func (j *jsonLines) next() (line int64, name, owner string, e *Export, err error) {
-	line, text, err := j.in.nextLine()
-	if err != nil {
-		return 0, "", "", nil, err
-	}
-	name, owner, e, err = j.row(text)
-	if _, skip := errors.AsType[skipped](err); err != nil && !skip {
-		return line, "", "", nil, fmt.Errorf("line %d: %w", line, err)
-	}
-	// Only an escape can bring a NUL, which the input has then not seen.
-	j.in.sawNUL = true
-	return line, name, owner, e, err
-}
-
-func (j *jsonLines) row(text string) (name, owner string, e *Export, err error) {
-	if err := j.parse(text); err != nil {
-		return "", "", nil, err
-	}
+	row.Line, j.scratch = line, append(j.scratch[:0], text...)
 	switch {
-	case text[0] == '"':
-		return unquote(text), "", nil, nil
-	case len(j.fields) == 0:
-		return "", "", nil, skipped("the line has no fields")
-	case isExport(j.fields):
-		return parseExport(j.fields)
-	case j.options.Column == "" && (j.name == "" || j.name == "name") && value(j.fields, "key") != "" && value(j.fields, "state") != "":
-		return "", "", nil, fmt.Errorf("state is %s, not held, claimed or cooling; if this file is not from dibs export, give --column", excerpt(value(j.fields, "state")))
-	case j.name == "":
-		labels := make([]string, len(j.fields))
-		for i, f := range j.fields {
-			labels[i] = f.label
-		}
-		if err := j.choose(labels); err != nil {
-			return "", "", nil, err
-		}
+	case text[0] == '[' || text == "{":
+		return optionError("line %d is not one whole object, as in JSON Lines; for a JSON document, give %s json", line, optFormat)
+	case !json.Valid(j.scratch):
+		return fmt.Errorf("line %d: not valid JSON: %w", line, json.Unmarshal(j.scratch, new(any)))
 	}
-	if j.owner != "" {
-		var ok bool
-		if owner, ok = scalar(j.lookup(j.owner)); !ok {
-			return "", "", nil, fmt.Errorf("%q is neither text nor a number; choose another field with --owner-column, or %s", j.owner, NoOwner)
-		}
-	}
-	raw := j.lookup(j.name)
-	name, ok := scalar(raw)
-	switch {
-	case raw == "":
-		err = skipped(fmt.Sprintf("the line has no field %q", j.name))
-	case raw == "null":
-		err = skipped("the name is null")
-	case !ok:
-		name, err = raw, skipped("the name is neither text nor a number")
-	}
-	return name, owner, nil, err
-}
-
-// lookup finds a field, also under another spelling of its label.
-func (j *jsonLines) lookup(label string) string {
-	if v := value(j.fields, label); v != "" {
-		return v
-	}
-	label = plain(label)
-	if i := slices.IndexFunc(j.fields, func(f field) bool { return plain(f.label) == label }); i >= 0 {
-		return j.fields[i].value
-	}
-	return ""
-}
-
-// value is empty if there is no such field. Of two the last counts, as in most JSON readers.
-func value(fields []field, label string) string {
-	for _, f := range slices.Backward(fields) {
-		if f.label == label {
-			return f.value
-		}
-	}
-	return ""
-}
-
-// scalar gives a string's text, a number's digits as written, so that long ids stay whole, and "" for null.
-func scalar(raw string) (text string, ok bool) {
-	switch {
-	case raw == "" || raw == "null":
-		return "", true
-	case raw[0] == '"':
-		return unquote(raw), true
-	}
-	return raw, raw[0] == '-' || '0' <= raw[0] && raw[0] <= '9'
-}
-
-// unquote needs a valid JSON string.
-func unquote(raw string) string {
-	if strings.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1]
-	}
-	var text string
-	_ = json.Unmarshal([]byte(raw), &text) // cannot fail on a valid string
-	return text
-}
-
-// parse has the library check the line, and then cuts it into fields, several times faster than decoding it.
-func (j *jsonLines) parse(text string) error {
-	j.fields, j.scratch = j.fields[:0], append(j.scratch[:0], text...)
-	if text[0] == '[' || text == "{" {
-		return errors.New(`JSON Lines has one whole object on each line; jq -c '.[]' makes that of an array`)
-	}
-	if !json.Valid(j.scratch) {
-		return fmt.Errorf("not valid JSON: %w", json.Unmarshal(j.scratch, new(any)))
-	}
-	if text[0] == '"' || text == "null" {
-		return nil
-	}
-	if text[0] != '{' {
-		return errors.New("neither a JSON object nor a string")
-	}
-	var label string
-	depth, start := 0, 1
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; c {
-		case '"':
-			for i++; text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case '{', '[':
-			depth++
-		case ':':
-			if depth == 1 {
-				label, start = unquote(names.Trim(text[start:i])), i+1
-			}
-		case ',', '}', ']':
-			if depth == 1 && start > 1 {
-				j.fields, start = append(j.fields, field{label, names.Trim(text[start:i])}), i+1
-			}
-			if c != ',' {
-				depth--
-			}
-		}
-	}
-	return nil
+	return j.fill(row, text, "line")
 }

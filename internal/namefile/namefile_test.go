@@ -12,6 +12,8 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/dibs/dibs/names"
 )
 
 func readAll(r io.Reader, o Options) (rows []Row, err error) {
@@ -37,15 +39,29 @@ func describe(text string, o Options) string {
 		if row.Owner != "" {
 			part += "=" + row.Owner
 		}
+		if row.Scope != "" {
+			part += "@" + row.Scope
+		}
 		if row.Skip != "" {
 			part += "(" + row.Skip + ")"
 		}
 		parts = append(parts, part)
 	}
 	if err != nil {
-		parts = append(parts, "error: "+err.Error())
+		parts = append(parts, "error: "+withFlags(err))
 	}
 	return strings.Join(parts, " ")
+}
+
+// withFlags spells an error's options as the command does.
+func withFlags(err error) string {
+	e, ok := errors.AsType[*OptionError](err)
+	if !ok {
+		return err.Error()
+	}
+	return strings.Replace(err.Error(), e.Error(), e.Text(func(option string) string {
+		return "--" + strings.Replace(strings.ToLower(option), "rcolumn", "r-column", 1)
+	}), 1)
 }
 
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy, text string) string {
@@ -64,124 +80,16 @@ func zipped(text string) string {
 var (
 	pipe    = Options{}
 	csvFile = Options{FileName: "Users.CSV"}
+	escaped = Options{Format: "escaped"}
+	judged  = Options{Rules: defaultRules}
+
+	defaultRules, _ = names.Load("default")
 )
 
 type example struct {
 	text    string
 	options Options
 	want    string
-}
-
-var readable = []example{
-	{"", pipe, ""},
-	{"\n \n", csvFile, ""},
-	{"x", pipe, "1:x"},
-	{"\ufeffalice\r\n\r\n 007 \r\n\ufeffo'neil", pipe, "1:alice 3:007 4:o'neil"},
-	{"alice\rbob\r", pipe, "1:alice 2:bob"},
-	{"alice\nlogin\nsmith, j\n\"q\nuser,1\nbob\n", pipe, "1:alice 2:login 3:smith, j 4:\"q 5:user,1 6:bob"},
-	{"{x}\n[y]\n", pipe, "1:{x} 2:[y]"},
-	{"name\na,b\n", Options{Format: "list"}, "1:name 2:a,b"},
-	{"a\x00b\nc\n", Options{Encoding: "utf-8"}, "1:a\x00b(the name holds a NUL character) 2:c"},
-	{strings.Repeat("a", MaxField+1), pipe, "1:" + strings.Repeat("a", 80) + "…(the name is longer than 16384 bytes)"},
-	{"Zo\xeb\n", Options{Encoding: "latin1"}, "1:Zoë"},
-	{utf16(unicode.LittleEndian, unicode.UseBOM, "id\tlogin\r\n1\tZoë\r\n"), pipe, "2:Zoë=1"},
-	{utf16(unicode.BigEndian, unicode.IgnoreBOM, "Zoë"), Options{Encoding: "utf-16be"}, "1:Zoë"},
-	{zipped("username\nalice\n"), Options{FileName: "u.csv.GZ"}, "2:alice"},
-
-	{"alice\n\"b,ob\"\n", csvFile, "1:alice 2:b,ob"},
-	{"\"alice\"\n\"bob\"\n", pipe, "1:alice 2:bob"},
-	{"alice,\nbob,\n", pipe, "1:alice 2:bob"},
-	{"Username\nname\n", csvFile, "2:name"},
-	{"All our users\nUsername\nalice\n", csvFile, "3:alice"},
-	{"Users\n\nUsername\nalice\n", csvFile, "4:alice"},
-	{"Nutzer\nalice\n", Options{Column: "nutzer"}, "2:alice"},
-	{",username\n0,alice\n1,bob\n", pipe, "2:alice 3:bob"},
-
-	{"id,username\n", pipe, ""},
-	{"id,name,username\n1,Al Ice,alice\n", pipe, "2:alice=1"},
-	{" User ID ; User Name \r\n7;\"a;\"\"b\"\r\n;\r\n8;\r\n", pipe, "2:a;\"b=7 4:=8(the name is empty)"},
-	{"sep=;\nUsers, by name;;\nUser;admin\n\nid;login;bio\n1;007;a,b,c,d\n", csvFile, "6:007=1"},
-	{"Exported,today\n\nid,login\n1,name\n\n2,user\n", csvFile, "4:name=1 6:user=2"},
-	{"login,bio\na, \"x\ny\" \nb,5\" tall\n", pipe, "2:a 4:b"},
-	{"id,login,\n1,a\n2,b,,\nid,login\n", pipe, "2:a=1 3:b=2 4:login=id(the row repeats the header)"},
-	{"id\tlogin\tbio\n1\t\\N\t\"x\n\\N\tb\tx\"\n3\t\"c\"\t\"hi\" there\n", pipe, "2:=1(the name is null) 3:b 4:c=3"},
-	{"id|handle\n1|a\n", pipe, "2:a=1"},
-	{"id,user_id,login\n1,2,a\n", Options{OwnerColumn: "USER_ID"}, "2:a=2"},
-	{"id,user_id,login\n1,2,a\n", Options{OwnerColumn: NoOwner}, "2:a"},
-	{"2,alice\n3,name\n", Options{Column: "2", OwnerColumn: "1"}, "1:alice=2 2:name=3"},
-
-	{`{"id":12345678901234567890,"x":{"login":["}",1]},"login":"Zo\u00eb"}` + "\n\n" + `{ "Login" : 7 }`, pipe, "1:Zoë=12345678901234567890 3:7"},
-	{"{\"id\":1}\n{\"name\":null}\n{\"name\":[]}\n{\"name\":\"a\\u0000\"}\n{ }", pipe,
-		"1:=1(the line has no field \"name\") 2:(the name is null) 3:[](the name is neither text nor a number) 4:a\x00(the name holds a NUL character) 5:(the line has no fields)"},
-	{"\"a\\\"\"\n", Options{FileName: "u.jsonl"}, "1:a\""},
-	{`{"login":"a","key":"k","state":"CA"}`, pipe, "1:a"},
-}
-
-func TestReadable(t *testing.T) {
-	for _, c := range readable {
-		if got := describe(c.text, c.options); got != c.want {
-			t.Errorf("%.100q\n got %q\nwant %q", c.text, got, c.want)
-		}
-	}
-}
-
-var refused = []example{
-	{"a", Options{Format: "xml"}, "--format"},
-	{"a", Options{Encoding: "klingon"}, "--encoding"},
-	{"a", Options{Format: "list", Column: "a"}, "a list has no columns"},
-	{"alice\nZo\xeb\n", pipe, "1:alice error: line 2 is not UTF-8; name the file's encoding with --encoding"},
-	{"Caf\xe9\nid,login\n", csvFile, "line 1 is not UTF-8"},
-	{"a\n\x81\n", Options{Encoding: "shift_jis"}, "line 2 is not valid shift_jis"},
-	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "alice\n"), pipe, "--encoding utf-16le"},
-	{utf16(unicode.LittleEndian, unicode.UseBOM, "a\nb")[:7], pipe, "line 2 is not valid UTF-16"},
-	{"PK\x03\x04", pipe, "save it as CSV"},
-	{zipped("a"), pipe, "gunzip"},
-	{"", Options{FileName: "a.gz"}, "not gzip"},
-	{zipped("alice\nbob\ncarol\n")[:25], Options{FileName: "a.gz"}, "unexpected EOF"},
-
-	{"login\nalice\n", pipe, `line 1: is "login" a header or a name?`},
-	{"Users\nlogin\nalice\n", csvFile, `line 2: is "login" a header or a name?`},
-	{"email\na@example.com\n", csvFile, "a header or a name?"},
-	{"mary ann\nnick\nbob\n", csvFile, "a header or a name?"},
-	{"1,alice\n\n2,nick\n", csvFile, "give --column a number"},
-	{"1,\"a\"b\n2,c\n", pipe, "give --column a number"},
-	{strings.Repeat("a,", maxColumns), pipe, "columns"},
-	{"// users\n{\"name\":\"a\"}\n{\"name\":\"b\"}\n", pipe, "line 1: not valid JSON"},
-	{"id username\n1 alice\n", pipe, "lined up with spaces"},
-	{" username \n----------\n alice\n(1 row)\n", Options{Column: "username"}, "line 2 is a ruler"},
-	{"| id | login |\n|---|---|\n| 1 | alice |\n", pipe, "line 2 is a ruler"},
-	{"alice\nbob\n", Options{Column: "login"}, `--column "login" matches no column`},
-	{"alice\nbob\n", Options{OwnerColumn: "id"}, "--column"},
-	{"login,handle\na,b\n", pipe, `both "login" and "handle" could hold the names; choose with --column`},
-	{"id,uid,login\n1,2,a\n", pipe, "--owner-column"},
-	{"Title\nNr;Nutzer\n1;a\n", pipe, `(the columns are "Nr", "Nutzer")`},
-	{"1,alice\n2,name\n3,bob\n", pipe, "give --column a number"},
-	{"id,login\n1,a\n", Options{Column: "nick"}, `(the columns are "id", "login")`},
-	{"id,login\n1,a\n", Options{Column: "2"}, "a header or a name?"},
-	{"1,a\n", Options{Column: "3"}, "no column 3"},
-	{"id,login\n1,a\n2,b,c\n", pipe, "2:a=1 error: line 3 has 3 cells"},
-	{"id,login,mail\nb,b@example.com\n", pipe, "line 2 has 2 cells"},
-	{"id,login\n1,a\n2,\"b\n3,c\n", pipe, "2:a=1 error: line 3: a quote is opened and never closed"},
-	{"id,login\n1,\"a\"b\n", pipe, "line 2: text follows a closing quote"},
-
-	{"{\"name\":\"a\"}\n{\"name\":\n", pipe, "1:a error: line 2: not valid JSON"},
-	{"[\n{\"name\":\"a\"}\n]", pipe, "jq -c"},
-	{`{"mail":"a"}`, pipe, `(the columns are "mail")`},
-	{`{"_id":{"$oid":"1"},"name":"a"}`, pipe, "--owner-column"},
-	{`{"name":"a","owner":"1","state":"gone","key":"a"}`, pipe, `state is "gone"`},
-	{`{"name":"a","state":"claimed","key":"a"}`, pipe, `needs "owner"`},
-	{`{"name":"a","owner":"1","state":"held","key":"a"}`, pipe, "needs held_until"},
-	{`{"name":"a","owner":"1","state":"cooling","key":"a"}`, pipe, "needs cooling_until"},
-	{`{"name":"a","owner":"1","state":"cooling","cooling_until":"soon","key":"a"}`, pipe, "not a time"},
-	{`{"name":"a","owner":"1","state":"claimed","key":"%"}`, pipe, "not a key"},
-}
-
-func TestRefused(t *testing.T) {
-	for _, c := range refused {
-		if got := describe(c.text, c.options); !strings.Contains(got, "error: ") || !strings.Contains(got, c.want) {
-			t.Errorf("%.100q\n got %q\nwant %q in an error", c.text, got, c.want)
-		}
-	}
 }
 
 func TestAcrossBlocks(t *testing.T) {
@@ -203,19 +111,80 @@ func TestAcrossBlocks(t *testing.T) {
 }
 
 // endless repeats its text for ever.
-type endless string
+type endless struct {
+	text string
+	at   int
+}
 
-func (e endless) Read(p []byte) (n int, _ error) {
+func (e *endless) Read(p []byte) (n int, _ error) {
 	for n < len(p) {
-		n += copy(p[n:], e)
+		copied := copy(p[n:], e.text[e.at:])
+		n, e.at = n+copied, (e.at+copied)%len(e.text)
 	}
 	return n, nil
 }
 
 func TestEndlessRowIsRefused(t *testing.T) {
-	for start, rest := range map[string]endless{"a\nb": "bbbbbbbb", "id,login\n1,\"a": "2,bobby\n"} {
-		if _, err := readAll(io.MultiReader(strings.NewReader(start), rest), pipe); err == nil || !strings.Contains(err.Error(), "line 2: the row is longer") {
+	for start, rest := range map[string]string{"a\nb": "bbbbbbbb", "id,login\n1,\"a": "2,bobby\n", `[{"login":"`: "bbbbbbbb"} {
+		if _, err := readAll(io.MultiReader(strings.NewReader(start), &endless{text: rest}), pipe); err == nil || !strings.Contains(err.Error(), "is longer than 16 MiB") {
 			t.Errorf("%q: %v", start, err)
+		}
+	}
+}
+
+// The rows come while the document is still being written, also after a long array that is not the users'.
+func TestDocumentIsStreamed(t *testing.T) {
+	start := `{"events":[` + strings.Repeat(`{"at":1},`, 50_000) + `{}],"players":[`
+	r, err := NewReader(io.MultiReader(strings.NewReader(start), &endless{text: `{"name":"a","bio":"` + strings.Repeat("x", 1000) + `"},`}), pipe)
+	for i := int64(1); i <= 2*MaxRow/1000; i++ {
+		var row Row
+		if err == nil {
+			row, err = r.Next()
+		}
+		if row != (Row{Line: i, Name: "a"}) {
+			t.Fatalf("row %d is %+v: %v", i, row, err)
+		}
+	}
+}
+
+func TestNoMessageRepeatsAHash(t *testing.T) {
+	for _, hash := range []string{
+		"$2y$05$SECRETcccccccccccccccccc", "{SHA}SECRETdddddddd=", "pbkdf2_sha256$600000$SECRET$x", "SECRETabcdefabcdefabcdefabcdefab", "SECRET1234abc",
+	} {
+		for _, c := range []example{
+			{text: "alice:" + hash, options: judged}, {text: "alice:" + hash, options: Options{Format: "list"}},
+			{text: "alice:" + hash, options: Options{Column: "login"}}, {text: "1,alice," + hash, options: judged},
+		} {
+			r, err := NewReader(strings.NewReader(c.text), c.options)
+			said := fmt.Sprint(err)
+			if err == nil {
+				said = fmt.Sprint(r.Layout())
+			}
+			if strings.Contains(said, "SECRET") {
+				t.Errorf("%q: %s", c.text, said)
+			}
+		}
+	}
+}
+
+func TestLayout(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\nb\nc\nd\n":                                         "list|||a= b= c= ",
+		"User ID\tLogin\n1\t\n2\ta\n":                          "tsv|Login|User ID|a=2 ",
+		`{"users":[{"pk":1,"f":{"login":"a"}}]}`:               "json|users.f.login|pk|a=1 ",
+		`{"name":"a","owner":"1","state":"claimed","key":"a"}`: "jsonl|name|owner|a=1 ",
+	} {
+		r, err := NewReader(strings.NewReader(text), pipe)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l := r.Layout()
+		got := []string{l.Format, "|", l.Column, "|", l.OwnerColumn, "|"}
+		for _, row := range l.First {
+			got = append(got, row.Name, "=", row.Owner, " ")
+		}
+		if strings.Join(got, "") != want {
+			t.Errorf("%q is %q", text, got)
 		}
 	}
 }
@@ -224,12 +193,13 @@ func FuzzReader(f *testing.F) {
 	for i, c := range append(readable, refused...) {
 		f.Add(c.text[:min(len(c.text), 200)], uint8(i))
 	}
-	options := []Options{pipe, csvFile, {Format: "tsv"}, {Format: "jsonl"}, {Column: "2"}, {Column: "login", OwnerColumn: "id"}, {Encoding: "latin1"}}
+	options := []Options{pipe, csvFile, {Format: "tsv"}, {Format: "jsonl"}, {Column: "2"}, {Column: "login", OwnerColumn: "id"}, {Encoding: "latin1"},
+		escaped, judged, {Format: "json"}, {Column: "users.p.0", ScopeColumn: "id"}, {Format: "escaped", Column: "1", ScopeColumn: "2", Null: "NULL"}}
 	f.Fuzz(func(t *testing.T, text string, choice uint8) {
 		rows, _ := readAll(strings.NewReader(text), options[int(choice)%len(options)])
 		var last int64
 		for _, row := range rows {
-			both := row.Name + row.Owner
+			both := row.Name + row.Owner + row.Scope
 			usable := row.Name == strings.TrimSpace(row.Name) && row.Name != "" && !strings.Contains(both, "\x00")
 			if row.Line <= last || strings.ToValidUTF8(both, "") != both || row.Skip == "" && row.Export == nil && !usable {
 				t.Fatalf("after line %d: %+v", last, row)
@@ -247,6 +217,8 @@ func BenchmarkReader(b *testing.B) {
 		{"wide-csv", "id,username,email,joined\r\n", "%[1]d,%[2]s%[1]d,%[2]s@example.com,2020-01-02 03:04:05\r\n"},
 		{"quoted-csv", "id,username\n", "\"%[1]d\",\"%[2]s%[1]d\"\n"},
 		{"jsonl", "", `{"id":%[1]d,"username":"%[2]s%[1]d"}` + "\n"},
+		{"escaped", "id\tusername\n", "%[1]d\t%[2]s%[1]d\n"},
+		{"json", `{"users":[{}`, `,{"id":%[1]d,"username":"%[2]s%[1]d"}`},
 		{"export", "", `{"name":"%[2]s%[1]d","owner":"%[1]d","state":"claimed","key":"%[2]s%[1]d"}` + "\n"},
 	} {
 		text := []byte(c.header)
@@ -254,9 +226,16 @@ func BenchmarkReader(b *testing.B) {
 		for i := range n {
 			text = fmt.Appendf(text, c.row, i, "alexanderson"[:3+random.IntN(10)])
 		}
+		options := judged
+		switch c.kind {
+		case "json":
+			text = append(text, "]}"...)
+		case "escaped":
+			options = escaped
+		}
 		b.Run(c.kind, func(b *testing.B) {
 			for b.Loop() {
-				r, err := NewReader(bytes.NewReader(text), pipe)
+				r, err := NewReader(bytes.NewReader(text), options)
 				for err == nil {
 					_, err = r.Next()
 				}
