@@ -31,7 +31,7 @@ func TestImportKeepsOldNames(t *testing.T) {
 		n.claim("1ola", "early")
 
 		var reports [2]strings.Builder
-		want := ImportSummary{Read: 10, Added: 6, AlreadyPresent: 1, Collisions: 2, Skipped: 1, Displaced: 1}
+		want := ImportSummary{Read: 10, Added: 6, AlreadyPresent: 1, Collisions: 2, Skipped: 1, Displaced: 1, BreakRules: 3}
 		for i, dry := range []bool{true, false} {
 			before := n.exported()
 			if got := n.load(oldUsers, ImportOptions{DryRun: dry, Report: &reports[i]}); got != want {
@@ -53,7 +53,7 @@ func TestImportKeepsOldNames(t *testing.T) {
 		}
 
 		before := n.exported()
-		if got := n.load(oldUsers, ImportOptions{}); got != (ImportSummary{Read: 10, AlreadyPresent: 9, Skipped: 1}) || n.exported() != before {
+		if got := n.load(oldUsers, ImportOptions{}); got != (ImportSummary{Read: 10, AlreadyPresent: 9, Skipped: 1, BreakRules: 3}) || n.exported() != before {
 			t.Errorf("the second import: %+v", got)
 		}
 
