@@ -36,6 +36,8 @@ type alphabet struct {
 	characters []rune   // sorted
 	separators string   // ASCII punctuation, sorted
 	scripts    []string // sorted; their letters beyond ASCII are allowed besides characters
+	anyScript  bool
+	rare       []string // those of scripts that the profile leaves out, and that are thus allowed whole
 	summary    string   // for Violation.Allowed
 }
 
@@ -48,17 +50,21 @@ func newAlphabet(characters, separators string, scripts []string) (a alphabet, e
 		if !isPunctuation(c) {
 			return a, fmt.Errorf("separators holds %q; only ASCII punctuation can separate", c)
 		}
-		if a.lists(c) {
+		if a.hasCharacter(c) {
 			return a, fmt.Errorf("%q is in both characters and separators", c)
 		}
 	}
 	a.scripts = slices.Compact(slices.Sorted(slices.Values(scripts)))
+	a.anyScript = slices.Contains(a.scripts, anyScript)
 	for _, script := range a.scripts {
-		if script == anyScript && len(a.scripts) > 1 {
-			return a, errors.New(`scripts holds "any" beside others; give one or the other`)
-		}
-		if script != anyScript && unicode.Scripts[script] == nil {
+		switch {
+		case script == anyScript:
+		case unicode.Scripts[script] == nil:
 			return a, fmt.Errorf(`scripts holds %q; give "any", or Unicode's names such as "Latin", "Cyrillic" or "Han"`, script)
+		case isRare(script):
+			a.rare = append(a.rare, script)
+		case a.anyScript:
+			return a, fmt.Errorf(`scripts holds "any", which covers %q; give one or the other`, script)
 		}
 	}
 	if len(a.characters) == 0 && len(a.scripts) == 0 {
@@ -72,7 +78,7 @@ func (a *alphabet) isSeparator(c rune) bool {
 	return c < utf8.RuneSelf && strings.IndexByte(a.separators, byte(c)) >= 0
 }
 
-func (a *alphabet) lists(c rune) bool {
+func (a *alphabet) hasCharacter(c rune) bool {
 	_, found := slices.BinarySearch(a.characters, c)
 	return found
 }
@@ -80,13 +86,13 @@ func (a *alphabet) lists(c rune) bool {
 // allows reports whether a folded character may stand in a name, given the right neighbours.
 func (a *alphabet) allows(c rune) bool {
 	info := charOf(c)
-	if c >= utf8.RuneSelf && info.identifier && len(a.scripts) > 0 {
-		forAll := info.scripts == nil && (info.mark || info.contextual)
-		if a.scripts[0] == anyScript || forAll || overlap(info.scripts, a.scripts) {
+	if c >= utf8.RuneSelf && info.traits.has(inClass) && len(a.scripts) > 0 {
+		forAll := info.scripts == nil && info.traits.has(isMark|needsContext)
+		if info.traits.has(inProfile) && (a.anyScript || forAll || overlap(info.scripts, a.scripts)) || overlap(info.scripts, a.rare) {
 			return true
 		}
 	}
-	return a.isSeparator(c) || a.lists(c)
+	return a.isSeparator(c) || a.hasCharacter(c)
 }
 
 func isIdentifier(c rune) bool {
@@ -95,7 +101,7 @@ func isIdentifier(c rune) bool {
 
 // outOfContext finds a character, such as a joiner, that lacks the neighbours which the RFC asks for.
 func outOfContext(name string) (rune, bool) {
-	i := strings.IndexFunc(name, func(c rune) bool { return charOf(c).contextual })
+	i := strings.IndexFunc(name, func(c rune) bool { return charOf(c).traits.has(needsContext) })
 	if i < 0 {
 		return 0, false
 	}

@@ -3,6 +3,7 @@ package names
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 )
@@ -23,11 +24,14 @@ func (a amendments) format() []byte {
 
 // Reserve returns rules that also reserve name. They have the same KeyVersion, and equal r if it lists the name already.
 func (r *Rules) Reserve(name string) (*Rules, error) {
-	if err := r.checkEntry(name); err != nil {
+	if err := checkEntry(name); err != nil {
 		return nil, err
 	}
+	if err := r.checkName(storedForm(Trim(name))); err != nil && !r.lists(r.AppendKey(nil, name)) {
+		return nil, fmt.Errorf("%q: %w", name, err)
+	}
 	next, err := r.amended(amendments{r.later.reserved, r.without(r.later.unreserved, name)})
-	if err != nil || next.Reserves(name) {
+	if err != nil || next.lists(r.AppendKey(nil, name)) {
 		return next, err
 	}
 	return r.amended(amendments{append(slices.Clone(next.later.reserved), name), next.later.unreserved})
@@ -36,7 +40,7 @@ func (r *Rules) Reserve(name string) (*Rules, error) {
 // Unreserve returns rules under which name is neither reserved nor denied. They have the same KeyVersion, and equal r
 // if it does not refuse the name. Other names that the same entry refuses stay refused, unless Reserve made the entry.
 func (r *Rules) Unreserve(name string) (*Rules, error) {
-	if err := r.checkEntry(name); err != nil {
+	if err := checkEntry(name); err != nil {
 		return nil, err
 	}
 	next, err := r.amended(amendments{r.without(r.later.reserved, name), r.later.unreserved})
@@ -63,7 +67,7 @@ func (r *Rules) without(list []string, name string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(entry string) bool { return r.keyOf(entry) == key })
 }
 
-func (r *Rules) checkEntry(name string) error {
+func checkEntry(name string) error {
 	if Trim(name) == "" || !utf8.ValidString(name) {
 		return errors.New("the name is blank or not valid UTF-8")
 	}

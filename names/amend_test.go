@@ -54,3 +54,32 @@ func TestRulesOfVersion1(t *testing.T) {
 		}
 	}
 }
+
+func TestUnreserveDeniedName(t *testing.T) {
+	r := amend(t, load(t, "default").Unreserve, "tech.support")
+	expect(t, r, map[string]string{"available": "Tech.Support", "reserved": "tech_support tech.support2 support"})
+	expect(t, amend(t, r.Reserve, "tech.support"), map[string]string{"reserved": "tech.support"})
+	for _, name := range []string{" ", "acme*", "ac me", "ab\xff"} {
+		if _, err := r.Reserve(name); err == nil {
+			t.Errorf("%q can be reserved", name)
+		}
+	}
+}
+
+func TestFileOfVersion1Matches(t *testing.T) {
+	text, err := os.ReadFile("testdata/v1/team-stored.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := amend(t, parse(t, string(text)).Reserve, "maria")
+	if ok, err := r.Matches("testdata/v1/team.toml"); !ok || err != nil {
+		t.Errorf("the rules do not match the file that they came from: %v", err)
+	}
+	if want := `unicode=15.0.0 ignored="" lookalikes=digits`; r.KeyVersion() != want || keyOf(r, "علی\u200cرضا") == keyOf(r, "علیرضا") {
+		t.Errorf("the keys changed, to %s", r.KeyVersion())
+	}
+	expect(t, r, map[string]string{"available": "admin1 marlow.json news"})
+	if ok, err := load(t, "default").Matches("testdata/v1/team.toml"); ok || err == nil {
+		t.Errorf("other rules match a file that cannot be loaded: %v, %v", ok, err)
+	}
+}

@@ -11,10 +11,10 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Words that people put around a name that is taken, best first.
+// Words to put around a name that is taken. They say nothing of it: "the" or "hq" would pose as its official account.
 var (
-	prefixes = []string{"the", "its", "hey", "iam", "just", "hello", "meet", "only"}
-	suffixes = []string{"hq", "online", "here", "world", "works", "daily", "space", "zone"}
+	prefixes = []string{"sunny", "lucky", "cosmic", "mellow", "jolly", "misty", "breezy", "quiet"}
+	suffixes = []string{"fox", "otter", "maple", "comet", "finch", "pebble", "fern", "cedar"}
 )
 
 const (
@@ -50,16 +50,22 @@ func newStyle(a *alphabet) (s style) {
 }
 
 // Suggests reports whether Candidates has anything to offer.
-func (r *Rules) Suggests() bool { return true }
+func (r *Rules) Suggests() bool { return !r.email }
 
 // Candidates yields names that a person might pick in place of a valid name, the best first. Each passes
 // Check unchanged and has another key than name, but two may share a key. The stream depends only on the
 // rules and the name, and ends only where the rules leave no room.
 func (r *Rules) Candidates(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		if !r.Suggests() {
+			return
+		}
 		var ownBuffer, buffer [128]byte
 		name, own, _ := r.Check(ownBuffer[:0], name)
 		g := r.newGenerator(name)
+		if folded := storedForm(name); len(folded) <= maxText && (r.words.foundIn(folded) || r.deny.matches(folded, own)) {
+			g.startAfresh()
+		}
 		for i, failures := 0, 0; failures < giveUp; i++ {
 			candidate := g.candidate(i, failures)
 			stored, key, v := r.Check(buffer[:0], candidate)
@@ -110,6 +116,15 @@ func (r *Rules) newGenerator(name string) generator {
 		g.gap = cmp.Or(g.joint, r.style.joints[0])
 	}
 	return g
+}
+
+// startAfresh gives up a denied name, since whatever is left of it would still hint at it.
+func (g *generator) startAfresh() {
+	_, size := utf8.DecodeRuneInString(g.name)
+	g.name, g.joint, g.gap = g.name[:size], "", ""
+	if g.latin {
+		g.name = suffixes[g.intn(len(suffixes))]
+	}
 }
 
 // candidate takes the styles in turn, so that any few in a row differ in kind.

@@ -64,7 +64,7 @@ func TestCandidatesFindRoom(t *testing.T) {
 
 func TestCandidatesVaryInStyle(t *testing.T) {
 	got := firstCandidates(load(t, "default"), "jane.roe", 7)
-	if want := []string{"jane.roe2", "the.jane.roe", "roe.jane", "jane.roe.hq", "jane.roe92", "its.jane.roe", "jane_roe"}; !slices.Equal(got, want) {
+	if want := []string{"jane.roe2", "sunny.jane.roe", "roe.jane", "jane.roe.fox", "jane.roe92", "lucky.jane.roe", "jane_roe"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -76,7 +76,7 @@ func TestOrdinaryNames(t *testing.T) {
 		राहुल प्रिया लक्ष्मी देव दव ज़ोया श्रीमान्` + "\u200d" + `त অমিত முருகன் பாரத் பராத் ஜயா ஐயா ലീല ലില
 		สมชาย น้ำฝน คำ ดำ ตำ ຄຳ محمد مُحَمَّد علي_7 علی۱۲ ثریا پریا علی` + "\u200c" + `رضا עידן עידו ג׳ון
 		Νίκος Αλέξανδρος İpek Çağrı Işık Nguyễn Nguyên Đức Phượng Phương Мария Мар'яна В’ячеслав Ђорђе Әсел
-		Müller Łukasz Søren Þór Dvořák Ștefan gal·la oʻgʻil Անի ნინო amie arnie éamie éarnie`) {
+		Müller Łukasz Søren Þór Dvořák Ștefan gal·la oʻgʻil Ɗanjuma Ƙasimu Kɔfi Ɛsi Eʋe Əli 𠮷田 山﨑 שָׂרָה ⵜⴰⵏⵉⵔⵜ Անի ნინო amie arnie éamie éarnie`) {
 		_, key, v := r.Check(nil, name)
 		if v != nil {
 			t.Errorf("%q is refused: %v", name, v)
@@ -151,7 +151,7 @@ func TestViolations(t *testing.T) {
 func TestUnicodeRefusals(t *testing.T) {
 	r := load(t, "unicode")
 	for want, texts := range map[Reason][]string{
-		BadCharacter: {"ma\u200dria", "ma\u200cria", "ab\ufe0f", "ab\u3164", "ab\u034f", "ab\u202e", "ab😀", "a·b", "ﬁsh", "𝐚𝐛", "علی٤۴"},
+		BadCharacter: {"ma\u200dria", "ma\u200cria", "ab\ufe0f", "ab\u3164", "ab\u034f", "ab\u202e", "ab😀", "a·b", "ﬁsh", "𝐚𝐛", "ᴀᴅᴍɪɴ", "ꓮꓓꓟꓲꓠ", "\U00013441\U00013441\U00013441", "ᏚᎪᎷ", "علی٤۴"},
 		BadShape:     {"\u0301ab", "a_\u0301b", "cafe\u0301\u0301", "a\u0300\u0301\u0302\u0303\u0304b", "7علي", "_김민"},
 		MixedScripts: {"αbc", "aliعلي", "한글かな", "ab\u064e", "abー한", "ивaн", "অমিত8৪"},
 		Reserved:     {"ＡＤＭＩＮ", "r00t", "арі"},

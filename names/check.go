@@ -1,28 +1,22 @@
 package names
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 	"unsafe"
-
-	"golang.org/x/text/secure/bidirule"
-	"golang.org/x/text/unicode/bidi"
 )
 
 // An entry of Rules.ascii is a byte's form in a key, with these classes above it.
 const (
-	inKey            = 1 << (8 + iota) // not ignored
+	ignored          = 1 << (8 + iota) // not in the key
 	capital                            // the name differs from the text
 	refused                            // not in the alphabet
 	needsGeneralPath                   // not ASCII
 	separator
-	badSeparator = separator << 1 // in no entry: scanASCII sets it
 )
-
-// maxMarks is the most marks on one letter that UTS #39 advises.
-const maxMarks = 4
 
 // fillASCII derives the fast path's table from the general path, so that the rules are written once.
 func (r *Rules) fillASCII() {
@@ -32,9 +26,9 @@ func (r *Rules) fillASCII() {
 			continue
 		}
 		c := unicode.ToLower(rune(b))
-		var entry uint16
-		if key := r.reduce(string(c)); key != "" {
-			entry = uint16(key[0]) | inKey
+		entry := uint16(c) | ignored
+		if key := r.appendReduced(nil, string(c)); len(key) > 0 {
+			entry = uint16(key[0])
 		}
 		if c != rune(b) {
 			entry |= capital
@@ -49,68 +43,81 @@ func (r *Rules) fillASCII() {
 	}
 }
 
-// scanASCII appends the key of trimmed text in one pass without a branch, and returns the classes that
-// it met. With needsGeneralPath among them the key is of no use.
-func (r *Rules) scanASCII(dst []byte, text string) (key []byte, classes uint) {
-	if len(text) > maxKey {
-		return nil, needsGeneralPath
-	}
-	key = slices.Grow(dst, len(text))[:len(dst)+len(text)]
-	n := len(dst)
-	previous, pairs := uint(separator), uint(0) // the start counts as a separator, so none may follow it
+// scanASCII writes each byte's form in a key to room, in one pass without a branch. It returns the classes that it met
+// and the tally of text, and leaves in ends the tally at the end of each run of letters.
+func (r *Rules) scanASCII(room []byte, text string, ends *[maxRuns]tally) (classes uint16, total tally) {
+	room = room[:len(text)]
+	entries, tallies := &r.ascii, &asciiTallies
 	for i := range len(text) {
-		entry := uint(r.ascii[text[i]])
-		key[n] = byte(entry)
-		n += int(entry / inKey & 1)
+		entry := entries[text[i]]
+		room[i] = byte(entry)
 		classes |= entry
-		pairs |= previous & entry
-		previous = entry
+		total += tallies[text[i]]
+		ends[total%maxRuns] = total
 	}
-	if classes&inKey == 0 {
-		return nil, needsGeneralPath
+	return classes, total
+}
+
+// finishKey turns what scanASCII wrote into the key. That is empty if the text needs the general path.
+func (r *Rules) finishKey(room []byte, classes uint16) []byte {
+	if classes&needsGeneralPath != 0 || r.email && bytes.Contains(room, []byte(acePrefix)) {
+		return nil
 	}
-	return key[:n], classes | (pairs|previous)&separator<<1
+	size := 0
+	for _, b := range room {
+		room[size] = b
+		size += int(^r.ascii[b] / ignored & 1)
+	}
+	return room[:size]
 }
 
 // Check applies the rules for new names. It returns the form of text to store and show, and
 // AppendKey(dst, text), both also with a violation. Reserved is the last rule, so it says that all the
 // others passed. A valid lower-case ASCII name allocates nothing if dst has room for it.
 func (r *Rules) Check(dst []byte, text string) (name string, key []byte, v *Violation) {
-	text = Trim(text)
-	key, classes := r.scanASCII(dst, text)
-	if !r.passes(classes, len(text)) || r.reserved.has(key[len(dst):]) {
-		return r.checkSlowly(dst, text, key, classes)
-	}
-	if classes&capital != 0 {
-		text = lowerASCII(text)
-	}
-	return text, key, nil
+	return r.check(dst, text, true)
 }
 
 // CheckKey is Check without the name, so that it allocates nothing for valid ASCII in any letter case.
 func (r *Rules) CheckKey(dst []byte, text string) (key []byte, v *Violation) {
-	text = Trim(text)
-	key, classes := r.scanASCII(dst, text)
-	if !r.passes(classes, len(text)) || r.reserved.has(key[len(dst):]) {
-		_, key, v = r.checkSlowly(dst, text, key, classes)
-	}
+	_, key, v = r.check(dst, text, false)
 	return key, v
 }
 
-func (r *Rules) passes(classes uint, length int) bool {
-	return classes&(needsGeneralPath|refused|badSeparator) == 0 && r.minLength <= length && length <= r.maxLength
-}
-
-// checkSlowly takes over when the scan has found text that is not ASCII, or some fault that needs naming.
-func (r *Rules) checkSlowly(dst []byte, text string, key []byte, classes uint) (string, []byte, *Violation) {
-	if classes&needsGeneralPath != 0 {
-		return r.checkGeneral(dst, text)
+func (r *Rules) check(dst []byte, text string, named bool) (name string, key []byte, v *Violation) {
+	text = Trim(text)
+	if len(text) > lengthLimit || text == "" || text[0] >= utf8.RuneSelf {
+		return r.checkGeneral(dst, text, named)
 	}
-	name := strings.ToLower(text)
-	if r.passes(classes, len(text)) {
-		return name, key, reservedName()
+	var ends [maxRuns]tally
+	key = slices.Grow(dst, len(text))
+	own := key[len(dst) : len(dst)+len(text)]
+	classes, total := r.scanASCII(own, text, &ends)
+	if classes&(needsGeneralPath|ignored) != 0 || r.email {
+		if own = r.finishKey(own, classes); len(own) == 0 {
+			return r.checkGeneral(dst, text, named)
+		}
 	}
-	return name, key, r.violation(name, text)
+	key = key[:len(dst)+len(own)]
+	switch {
+	case classes&refused != 0 || len(own) < r.minLength || len(text) > r.maxLength || r.needsLetter && total.letters() == 0:
+		v = r.violation(strings.ToLower(text), text)
+	case total.punctuation() > 1 && classes&separator != 0 || (r.ascii[text[0]]|r.ascii[text[len(text)-1]])&separator != 0:
+		v = r.misplacedSeparator(text)
+	}
+	if r.email && v == nil {
+		v = addressViolation(text)
+	}
+	if v == nil {
+		suspect := r.sieve.mayHave(total.weight()) || r.deny.mayMatch(own) || r.words.longest > 0 && r.words.siftASCII(text, total, &ends)
+		if suspect && r.refuses(text, own) {
+			v = reservedName()
+		}
+	}
+	if classes&capital != 0 && named && !r.keepCase {
+		text = lowerASCII(text)
+	}
+	return text, key, v
 }
 
 // lowerASCII is strings.ToLower without a branch on each letter, which halves its time.
@@ -124,84 +131,17 @@ func lowerASCII(text string) string {
 }
 
 // checkGeneral is Check for any trimmed text.
-func (r *Rules) checkGeneral(dst []byte, text string) (name string, key []byte, v *Violation) {
+func (r *Rules) checkGeneral(dst []byte, text string, named bool) (name string, key []byte, v *Violation) {
 	name = storedForm(text)
+	if r.email && len(name) <= maxText {
+		name = plainDots(name)
+	}
 	key = r.appendFoldedKey(dst, name)
-	if v = r.violation(name, text); v == nil && r.reserved.has(key[len(dst):]) {
+	if v = r.violation(name, text); v == nil && r.refuses(name, key[len(dst):]) {
 		v = reservedName()
 	}
+	if named && r.keepCase {
+		name = r.spelling(text, name)
+	}
 	return name, key, v
-}
-
-// violation applies every rule but the reserved list. A bad character comes before too short a length,
-// since typing on would not mend it.
-func (r *Rules) violation(name, text string) *Violation {
-	length := utf8.RuneCountInString(name[:min(len(name), maxText)])
-	if length > r.maxLength {
-		return badLength(TooLong, "at most", r.maxLength)
-	}
-	for _, c := range name {
-		if !r.allows(c) {
-			return r.badCharacter(c, text)
-		}
-	}
-	if c, found := outOfContext(name); found {
-		return r.badCharacter(c, text)
-	}
-	if length < r.minLength {
-		return badLength(TooShort, "at least", r.minLength)
-	}
-	if v := r.misplacedSeparator(name); v != nil || length == len(name) {
-		return v
-	}
-	switch {
-	case hasStrayMark(name):
-		return badShape("stray_mark", "An accent or vowel sign must follow a letter, and cannot be repeated or piled up.")
-	case mixesScripts(name):
-		return &Violation{Reason: MixedScripts, Rule: "mixed_scripts", Message: "A name cannot mix letters of these alphabets."}
-	case mixesDigits(name):
-		return &Violation{Reason: MixedScripts, Rule: "mixed_digits", Message: "A name cannot mix two kinds of digits."}
-	case bidirule.DirectionString(name) == bidi.RightToLeft && !bidirule.ValidString(name):
-		return badShape("right_to_left", "A right-to-left name must start with a letter, and end with a letter or digit.")
-	}
-	return nil
-}
-
-func (r *Rules) misplacedSeparator(name string) *Violation {
-	for i := range len(name) {
-		switch {
-		case r.ascii[name[i]]&separator == 0:
-		case i == 0:
-			return r.badSeparator("starts_with_separator", "start with", name[:1])
-		case i == len(name)-1:
-			return r.badSeparator("ends_with_separator", "end with", name[i:])
-		case r.ascii[name[i+1]]&separator != 0:
-			return r.badSeparator("adjacent_separators", "contain", name[i:i+2])
-		}
-	}
-	return nil
-}
-
-// hasStrayMark finds marks that would hide or smear: on no letter, twice in a row, or too many.
-func hasStrayMark(name string) bool {
-	if !strings.ContainsFunc(name, func(c rune) bool { return charOf(c).mark }) {
-		return false
-	}
-	var previous rune
-	onLetter, marks := false, 0
-	for _, c := range decompose(name) {
-		switch {
-		case charOf(c).mark:
-			if unicode.Is(unicode.Mn, c) {
-				marks++
-			}
-			if !onLetter || c == previous && marks > 1 || marks > maxMarks {
-				return true
-			}
-		case !invisible.has(c): // a joiner stands between a letter and its marks
-			onLetter, marks = unicode.IsLetter(c), 0
-		}
-		previous = c
-	}
-	return false
 }

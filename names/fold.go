@@ -23,6 +23,8 @@ const maxText = 4096
 
 const (
 	dotAbove         = '\u0307'
+	nonJoiner        = '\u200C'
+	joiner           = '\u200D'
 	apostropheLetter = '\u02BC'
 )
 
@@ -71,6 +73,23 @@ var typedApostrophe = regexp.MustCompile("([бвгґджзклмнпрстфхц
 
 // fold maps full-width forms and letter case, and composes (NFC). Folding twice changes nothing more.
 func fold(text string) string {
+	var run chain
+	changes := false
+	for _, c := range text {
+		info := charOf(c)
+		if !run.add(&info.lowerSeam) {
+			return foldSlowly(text)
+		}
+		changes = changes || info.lower != c
+	}
+	if changes {
+		return lower(text)
+	}
+	return text
+}
+
+// foldSlowly defines fold.
+func foldSlowly(text string) string {
 	return mapKnown(text, func(s string) string {
 		s = norm.NFC.String(foldWidth(s))
 		if lowered := lower(s); lowered != s {
@@ -85,7 +104,7 @@ func mapKnown(text string, f func(string) string) string {
 	var out []byte
 	start := 0
 	for i, c := range text {
-		if !charOf(c).known {
+		if !charOf(c).traits.has(isAssigned) {
 			_, size := utf8.DecodeRuneInString(text[i:])
 			out = append(append(out, f(text[start:i])...), text[i:i+size]...)
 			start = i + size

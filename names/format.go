@@ -24,12 +24,24 @@ func (r *Rules) format(s *settings) []byte {
 		scripts[i] = quote(script)
 	}
 	fmt.Fprintf(&b, "scripts = [%s]\n", strings.Join(scripts, ", "))
-	fmt.Fprintf(&b, "\nignored = %s\nlookalikes = %q\n", quote(r.ignored), lookalikeNames[r.lookalikes])
-	fmt.Fprintf(&b, "\ncooldown = %q\nhold = %q\n", formatPeriod(r.cooldown), formatPeriod(r.hold))
-	if r.history != defaultHistory {
-		fmt.Fprintf(&b, "history = %q\n", formatPeriod(r.history))
+	add := func(line string, holds bool) {
+		if holds {
+			b.WriteString(line + "\n")
+		}
 	}
+	add(`format = "email"`, r.email)
+	add("needs_letter = true", r.needsLetter)
+	add("keep_case = true", r.keepCase)
+	fmt.Fprintf(&b, "\nignored = %s\nlookalikes = %q\n", quote(r.ignored), lookalikeNames[r.lookalikes])
+	add(`accents = "fold"`, r.foldsAccents)
+	// Either value is written, since Parse and Load have different defaults.
+	add("joiners = "+quote(s.Joiners), r.couldCountJoiners(&r.alphabet))
+	fmt.Fprintf(&b, "\ncooldown = %q\nhold = %q\n", formatPeriod(r.cooldown), formatPeriod(r.hold))
+	add("history = "+quote(formatPeriod(r.history)), r.history != defaultHistory)
 	writeList(&b, "reserved", s.Reserved)
+	writeList(&b, "deny_words", s.DenyWords)
+	writeList(&b, "deny", s.Deny)
+	writeList(&b, "allow", s.Allow)
 	return b.Bytes()
 }
 

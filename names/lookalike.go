@@ -1,6 +1,7 @@
 package names
 
 import (
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -33,12 +34,8 @@ var distinct = spans{
 type spans [][2]rune
 
 func (s spans) has(c rune) bool {
-	for _, span := range s {
-		if c <= span[1] {
-			return c >= span[0]
-		}
-	}
-	return false
+	i := sort.Search(len(s), func(i int) bool { return s[i][1] >= c })
+	return i < len(s) && s[i][0] <= c
 }
 
 func decompose(s string) string { return norm.NFD.String(s) }

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	asciiPieces = strings.Split("a|b|l|o|m|rn|I|O|Z|0|1|7|.|.|_|-| |'|\x00|\t|admin|r00t|example", "|")
+	asciiPieces = strings.Split("a|b|l|o|m|rn|I|O|Z|0|1|7|.|.|_|-| |'|\x00|\t|admin|r00t|example|@|@a.b|xn--|@xn--bcher-kva.de|4", "|")
 	otherPieces = strings.Split("é|É|İ|ı|ß|ẞ|Σ|ς|σ|а|м|я|’|ʼ|Ａ|０|．|ｶ|ﾞ|한|\u1112|\u1161|\u0301|\u0307|\u0323|\u0345|\u200c|\u200d|"+
 		"\u3000|\u00a0|क|्|े|ำ|ع|ی|۰|٤|\u0958|\u212a|\U0001d160|\U00010d50|\xff|\xc3|\xa9|\ufffd", "|")
 )
@@ -42,6 +42,9 @@ func allRules(t testing.TB) []*Rules {
 		load(t, "default"), load(t, "gmail"), load(t, "unicode"),
 		parse(t, "lookalikes = 'none'\nmin_length = 1\ncharacters = 'a-z_é'\nseparators = ''"),
 		parse(t, "preset = 'unicode'\nignored = '._'\nscripts = ['Latin', 'Arabic']"),
+		load(t, "email"),
+		parse(t, "scripts = ['any']\naccents = 'fold'\nneeds_letter = true\ndeny_words = ['bob', 'é7', '77']\ndeny = ['a*l', '*o.b*']"),
+		parse(t, "preset = 'unicode'\nkeep_case = true\nignored = '.'\ndeny_words = ['mia', 'мама']\ndeny = ['*.a', 'li*']\nallow = ['*7']"),
 	}
 }
 
@@ -61,12 +64,28 @@ func checkProperties(t *testing.T, r *Rules, text string) {
 			t.Fatalf("%+q gives %+q, %+q, %v, but %s gives %+q, %+q, %v", text, name, key, v, what, otherName, otherKey, other)
 		}
 	}
-	otherName, otherKey, other := r.checkGeneral([]byte(prefix), strings.TrimSpace(text))
+	otherName, otherKey, other := r.checkGeneral([]byte(prefix), strings.TrimSpace(text), true)
 	same("the general path", otherName, otherKey, other)
 	otherKey, other = r.CheckKey([]byte(prefix), text)
 	same("CheckKey", name, otherKey, other)
 	otherName, otherKey, other = r.Check([]byte(prefix), name)
 	same("its stored form", otherName, otherKey, other)
+	checkShortcuts(t, r, text)
+}
+
+// checkShortcuts compares each quick path with the code that defines it.
+func checkShortcuts(t *testing.T, r *Rules, text string) {
+	t.Helper()
+	name := foldSlowly(text)
+	if quick := fold(text); quick != name {
+		t.Fatalf("%+q folds to %+q, want %+q", text, quick, name)
+	}
+	if key, ok := r.appendReplaced(nil, name); ok && string(key) != r.reduce(name) {
+		t.Fatalf("%+q reduces to %+q, want %+q", name, key, r.reduce(name))
+	}
+	if r.words.foundIn(name) && !r.words.sift(name) {
+		t.Fatalf("the sieve misses the word in %+q", name)
+	}
 }
 
 func TestProperties(t *testing.T) {
@@ -79,6 +98,7 @@ func TestPropertiesOfEveryCharacter(t *testing.T) {
 	r := load(t, "unicode")
 	for c := range rune(0x20000) {
 		text := "a" + string(c)
+		checkShortcuts(t, r, "க"+string(c)+string(c)+"\u0bbe")
 		checkProperties(t, r, text)
 		if key := keyOf(r, text); r.reduce(key) != key {
 			t.Fatalf("the key of %U has not settled", c)
@@ -157,6 +177,15 @@ func TestRekey(t *testing.T) {
 	} {
 		if key, exact := c.to.Rekey(c.from, c.from.AppendKey(nil, c.text)); string(key) != c.want || exact != c.exact {
 			t.Errorf("%q: got %q, %v, want %q, %v", c.text, key, exact, c.want, c.exact)
+		}
+	}
+}
+
+func TestNearMissesDoNotAllocate(t *testing.T) {
+	r := load(t, "gmail")
+	for _, text := range []string{"marlowjson", "amdin1x", "1.2.3.4.5.6.7.8.9.0.stuff"} {
+		if testing.AllocsPerRun(10, func() { _, _ = r.CheckKey(make([]byte, 0, 64), text) }) != 0 {
+			t.Errorf("%q allocates", text)
 		}
 	}
 }

@@ -3,92 +3,137 @@ package names
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
-// reserve fills the set of reserved keys, and leaves the list in s in its canonical form.
-func (r *Rules) reserve(s *settings) error {
-	matched := map[string]bool{}
-	for _, text := range s.Unreserved {
-		matched[r.keyOf(text)] = false
-	}
-	var list []string
-	for i, text := range slices.Concat(s.Reserved, s.inherited) {
-		key := r.keyOf(text)
-		_, freed := matched[key]
-		switch {
-		case key == "":
-			return fmt.Errorf("reserved holds the blank name %q", text)
-		case freed && i < len(s.Reserved):
-			return fmt.Errorf("%q is in both reserved and unreserved", text)
-		case freed:
-			matched[key] = true
-		default:
-			r.reserved.add(key)
-			list = append(list, text)
-		}
-	}
-	for _, text := range s.Unreserved {
-		if !matched[r.keyOf(text)] {
-			return fmt.Errorf("unreserved holds %q, which the preset does not reserve", text)
-		}
-	}
-	s.Reserved = canonical(list)
-	r.later = amendments{canonical(s.ReservedLater), canonical(s.UnreservedLater)}
-	for _, text := range r.later.reserved {
-		if key := r.keyOf(text); key != "" {
-			r.reserved.add(key)
-		}
-	}
-	for _, text := range r.later.unreserved {
-		delete(r.reserved.keys, r.keyOf(text))
-	}
-	return nil
+// usualSeparators do not count in a reserved name, whichever the rules allow: "no-reply" reserves "noreply" under all.
+const usualSeparators = "._-"
+
+// blocklist is all that makes a name reserved.
+type blocklist struct {
+	reserved    map[string]struct{} // bare keys
+	sieve       sieve               // of their weights
+	punctuation string              // what a bare key lacks
+
+	words       wordSet
+	deny, allow patternSet
+
+	unreserved map[string]struct{} // the keys that Unreserve has freed
 }
 
-// canonical returns the stored forms of a list's entries, sorted, and each once.
-func canonical(list []string) []string {
-	out := make([]string, len(list))
-	for i, text := range list {
-		out[i] = storedForm(Trim(text))
+// Reserves reports whether text is reserved or denied, whatever other rule it breaks.
+func (r *Rules) Reserves(text string) bool {
+	name := storedForm(Trim(text))
+	return name != "" && len(name) <= maxText && r.refuses(name, r.appendFoldedKey(make([]byte, 0, 128), name))
+}
+
+// refuses takes a name that is in its stored form or is ASCII, and its key.
+func (r *Rules) refuses(name string, key []byte) bool {
+	if !r.lists(key) && !r.denies(name, key) {
+		return false
 	}
-	slices.Sort(out)
-	return slices.Compact(out)
+	_, freed := r.unreserved[string(key)]
+	return !freed
+}
+
+func (r *Rules) denies(name string, key []byte) bool {
+	return (r.deny.matches(name, key) || r.words.sift(name) && r.words.foundIn(name)) && !r.allow.matches(name, key)
+}
+
+// lists reports whether the reserved list has a key.
+func (r *Rules) lists(key []byte) bool {
+	if !r.sieve.mayHave(weighKey(key)) {
+		return false
+	}
+	_, ok := r.reserved[string(r.appendBare(make([]byte, 0, maxKey), key))]
+	return ok
+}
+
+func (r *Rules) appendBare(dst, key []byte) []byte {
+	for _, b := range key {
+		if strings.IndexByte(r.punctuation, b) < 0 {
+			dst = append(dst, b)
+		}
+	}
+	return dst
 }
 
 func (r *Rules) keyOf(text string) string { return string(r.AppendKey(nil, text)) }
 
-// Reserves reports whether text is reserved or denied, whatever other rule it breaks.
-func (r *Rules) Reserves(text string) bool {
-	key := r.AppendKey(nil, text)
-	return len(key) > 0 && r.reserved.has(key)
+func (r *Rules) bareKeyOf(text string) string {
+	return string(r.appendBare(nil, r.AppendKey(nil, text)))
 }
 
-// keySet is a set of keys with a sieve in front, which spares nearly every other key the map's hashing.
-type keySet struct {
-	sieve [256]uint64
-	keys  map[string]struct{}
-}
-
-func sieveBit(key []byte) (word uint8, mask uint64) {
-	n := len(key)
-	h := (uint32(key[0]) | uint32(key[n/2])<<8 | uint32(key[n-1])<<16 | uint32(n)<<24) * 0x9E3779B1
-	return uint8(h >> 24), 1 << (h >> 18 & 63)
-}
-
-func (s *keySet) add(key string) {
-	if s.keys == nil {
-		s.keys = map[string]struct{}{}
+// fillBlocklist builds the blocklist, and leaves the lists in s in their canonical form.
+func (r *Rules) fillBlocklist(s *settings) error {
+	if !r.email {
+		r.punctuation = usualSeparators + r.separators
 	}
-	s.keys[key] = struct{}{}
-	word, mask := sieveBit([]byte(key))
-	s.sieve[word] |= mask
+	if err := r.checkLists(s); err != nil {
+		return err
+	}
+	usable := slices.DeleteFunc(s.fileWords, func(word string) bool { return r.foreignPunctuation(word) != "" })
+	s.DenyWords = canonical(s.DenyWords, s.inherited.DenyWords, usable)
+	s.Deny, s.Allow = canonical(s.Deny, s.inherited.Deny), canonical(s.Allow, s.inherited.Allow)
+	r.words, r.deny, r.allow = newWordSet(s.DenyWords, r.keyer), newPatternSet(s.Deny, r.keyer), newPatternSet(s.Allow, r.keyer)
+	if err := r.applyUnreserved(s); err != nil {
+		return err
+	}
+	r.later = amendments{canonical(s.ReservedLater), canonical(s.UnreservedLater)}
+	r.reserved, r.unreserved = make(map[string]struct{}, len(s.Reserved)), map[string]struct{}{}
+	var weights []weight
+	for _, text := range slices.Concat(s.Reserved, r.later.reserved) {
+		key := r.bareKeyOf(text)
+		r.reserved[key] = struct{}{}
+		weights = append(weights, weighKey([]byte(key)))
+	}
+	r.sieve = newSieve(weights)
+	for _, text := range r.later.unreserved {
+		r.unreserved[r.keyOf(text)] = struct{}{}
+	}
+	return nil
 }
 
-// has needs a key that is not empty.
-func (s *keySet) has(key []byte) bool {
-	if word, mask := sieveBit(key); s.sieve[word]&mask == 0 {
-		return false
+// applyUnreserved takes names off the preset's list, and allows those that are denied too.
+func (r *Rules) applyUnreserved(s *settings) error {
+	keyOf := r.bareKeyOf
+	if s.mode == asVersion1 {
+		keyOf = r.keyOf
 	}
-	_, ok := s.keys[string(key)]
-	return ok
+	matched, exact := map[string]bool{}, map[string]bool{}
+	for _, text := range s.Unreserved {
+		matched[keyOf(text)], exact[r.keyOf(text)] = false, true
+	}
+	for _, text := range s.Reserved {
+		if len(exact) > 0 && exact[r.keyOf(text)] {
+			return fmt.Errorf("%q is in both reserved and unreserved", text)
+		}
+	}
+	kept := slices.DeleteFunc(s.inherited.Reserved, func(text string) bool {
+		_, freed := matched[keyOf(text)]
+		if freed {
+			matched[keyOf(text)] = true
+		}
+		return freed
+	})
+	for _, text := range s.Unreserved {
+		if name := storedForm(Trim(text)); r.denies(name, r.AppendKey(nil, name)) {
+			s.Allow = append(s.Allow, name)
+		} else if !matched[keyOf(text)] {
+			return fmt.Errorf("unreserved holds %q, which the preset does not reserve", text)
+		}
+	}
+	s.Reserved, s.Allow = canonical(s.Reserved, kept), canonical(s.Allow)
+	r.allow = newPatternSet(s.Allow, r.keyer)
+	return nil
+}
+
+// canonical returns the stored forms of the lists' entries, sorted, and each once.
+func canonical(lists ...[]string) []string {
+	out := slices.Concat(lists...)
+	for i, text := range out {
+		out[i] = storedForm(Trim(text))
+	}
+	slices.Sort(out)
+	return slices.Compact(out)
 }

@@ -7,6 +7,7 @@ package names
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -32,11 +33,12 @@ const (
 // Get one from Load or Parse. It is immutable, and safe for any goroutines.
 type Rules struct {
 	minLength, maxLength    int
+	needsLetter, keepCase   bool
 	cooldown, hold, history time.Duration
 
 	alphabet
 	keyer
-	reserved keySet
+	blocklist
 
 	// ascii holds, for each byte, its form in a key and its class: see the flags in check.go.
 	ascii [256]uint16
@@ -47,8 +49,10 @@ type Rules struct {
 
 // compile checks the settings against each other and builds the tables.
 func compile(s *settings) (*Rules, error) {
-	r := &Rules{minLength: s.MinLength, maxLength: s.MaxLength}
+	r := &Rules{minLength: s.MinLength, maxLength: s.MaxLength, needsLetter: s.NeedsLetter, keepCase: s.KeepCase}
 	switch {
+	case len(s.DenyFiles) > 0:
+		return nil, errors.New("deny_files needs a rules file that is read with Load; else give the words in deny_words")
 	case s.MinLength < 1:
 		return nil, fmt.Errorf("min_length is %d; it must be at least 1", s.MinLength)
 	case s.MaxLength > lengthLimit:
@@ -72,11 +76,11 @@ func compile(s *settings) (*Rules, error) {
 	if r.alphabet, err = newAlphabet(s.Characters, s.Separators, s.Scripts); err != nil {
 		return nil, err
 	}
-	if r.keyer, err = newKeyer(s.Lookalikes, s.Ignored, &r.alphabet); err != nil {
+	if r.keyer, err = newKeyer(s, &r.alphabet); err != nil {
 		return nil, err
 	}
 	r.fillASCII()
-	if err := r.reserve(s); err != nil {
+	if err := r.fillBlocklist(s); err != nil {
 		return nil, err
 	}
 	r.style = newStyle(&r.alphabet)

@@ -87,7 +87,7 @@ var mixtures = [][]string{
 
 // mixesScripts reports whether name is neither of one script nor of one of the mixtures.
 func mixesScripts(name string) bool {
-	used := make([][]string, 0, 32)
+	used := make([][]string, 0, 8)
 	for _, c := range name {
 		if scripts := charOf(c).scripts; scripts != nil && (len(used) == 0 || &scripts[0] != &used[len(used)-1][0]) {
 			used = append(used, scripts)
@@ -120,7 +120,7 @@ func overlap(a, b []string) bool {
 func mixesDigits(name string) bool {
 	var system rune
 	for _, c := range name {
-		if !charOf(c).digit {
+		if !charOf(c).traits.has(isDigit) {
 			continue
 		}
 		// The ten digits of a system share all but their last four bits.

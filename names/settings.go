@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ import (
 var presets embed.FS
 
 const (
-	presetNames = "default, gmail, unicode"
+	presetNames = "default, gmail, unicode, email"
 	// maxFile is room for about a million reserved names.
 	maxFile = 16 << 20
 )
@@ -37,25 +38,40 @@ const (
 
 // settings is a rules file laid over its preset.
 type settings struct {
-	Preset     string   `toml:"preset"`
-	MinLength  int      `toml:"min_length"`
-	MaxLength  int      `toml:"max_length"`
-	Characters string   `toml:"characters"`
-	Separators string   `toml:"separators"`
-	Scripts    []string `toml:"scripts"`
-	Ignored    string   `toml:"ignored"`
-	Lookalikes string   `toml:"lookalikes"`
-	Cooldown   string   `toml:"cooldown"`
-	Hold       string   `toml:"hold"`
-	Reserved   []string `toml:"reserved"`
-	Unreserved []string `toml:"unreserved"`
-	History    string   `toml:"history"`
+	Preset      string   `toml:"preset"`
+	MinLength   int      `toml:"min_length"`
+	MaxLength   int      `toml:"max_length"`
+	Characters  string   `toml:"characters"`
+	Separators  string   `toml:"separators"`
+	Scripts     []string `toml:"scripts"`
+	Ignored     string   `toml:"ignored"`
+	Lookalikes  string   `toml:"lookalikes"`
+	Cooldown    string   `toml:"cooldown"`
+	Hold        string   `toml:"hold"`
+	History     string   `toml:"history"`
+	Format      string   `toml:"format"`
+	Accents     string   `toml:"accents"`
+	Joiners     string   `toml:"joiners"`
+	NeedsLetter bool     `toml:"needs_letter"`
+	KeepCase    bool     `toml:"keep_case"`
 
+	lists
+	DenyFiles       []string `toml:"deny_files"`
+	Unreserved      []string `toml:"unreserved"`
 	ReservedLater   []string `toml:"reserved_later"`
 	UnreservedLater []string `toml:"unreserved_later"`
 
 	mode      readMode
-	inherited []string // what the preset reserves
+	inherited lists // the preset's
+	fileWords []string
+}
+
+// lists are the settings that add to the preset's: a team that reserves its brand must not thereby free "admin".
+type lists struct {
+	Reserved  []string `toml:"reserved"`
+	Deny      []string `toml:"deny"`
+	DenyWords []string `toml:"deny_words"`
+	Allow     []string `toml:"allow"`
 }
 
 // examples shows a right value of each setting, for errors.
@@ -64,10 +80,12 @@ var examples = map[string]string{
 	"separators": `"._-"`, "scripts": `["Latin", "Greek"]`, "ignored": `"."`, "lookalikes": `"digits"`,
 	"cooldown": `"30d"`, "hold": `"15m"`, "reserved": `["acme"]`, "unreserved": `["news"]`,
 	"history": `"365d"`, "reserved_later": `["acme"]`, "unreserved_later": `["news"]`,
+	"format": `"email"`, "accents": `"fold"`, "joiners": `"ignore"`, "needs_letter": "true", "keep_case": "true",
+	"deny": `["acme*"]`, "deny_words": `["acme"]`, "deny_files": `["words.txt"]`, "allow": `["acme.fan"]`,
 }
 
-// Load returns the preset "default", "gmail" or "unicode", or else the rules in the TOML file at that path.
-// It is for new rules: unlike Parse, it refuses an entry that no name could match.
+// Load returns the preset "default", "gmail", "unicode" or "email", or else the rules in the TOML file at that path.
+// It is for new rules: unlike Parse, it reads deny_files, and refuses an entry that no name could match.
 func Load(presetOrPath string) (*Rules, error) { return loadAs(presetOrPath, asNew) }
 
 // Parse reads rules from TOML, such as that which a database has stored. It reads no file.
@@ -98,10 +116,8 @@ func (r *Rules) Matches(source string) (bool, error) {
 }
 
 func loadAs(source string, mode readMode) (*Rules, error) {
-	text, ok := presetFile(source)
-	if ok {
-		text = []byte("preset = " + quote(source))
-	} else {
+	text := []byte("preset = " + quote(source))
+	if _, ok := presetFile(source); !ok {
 		var err error
 		if text, err = readText(source); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("rules %q: neither a preset (%s) nor a file", source, presetNames)
@@ -110,6 +126,9 @@ func loadAs(source string, mode readMode) (*Rules, error) {
 		}
 	}
 	s, err := resolve(text, mode)
+	if err == nil && mode == asNew {
+		err = s.readWordFiles(filepath.Dir(source))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("rules %s: %w", source, err)
 	}
@@ -146,26 +165,51 @@ func presetFile(name string) ([]byte, bool) {
 	return text, err == nil
 }
 
-// resolve lays a file over its preset. Each setting replaces the preset's, except that reserved adds:
-// a team that reserves its brand must not thereby free "admin".
+// resolve lays a file over its preset.
 func resolve(text []byte, mode readMode) (settings, error) {
-	own := settings{Preset: "default", History: formatPeriod(defaultHistory), mode: mode}
-	if err := decode(text, &own); err != nil || own.Preset == "none" {
-		return own, err
-	}
-	base, ok := presetFile(own.Preset)
-	if !ok {
-		return own, fmt.Errorf("preset is %q; it must be one of %s, none", own.Preset, presetNames)
-	}
-	s, err := resolve(base, mode)
-	if err != nil {
+	s := settings{Preset: "default"}
+	if err := decode(text, &s); err != nil {
 		return s, err
 	}
-	inherited := slices.Concat(s.inherited, s.Reserved)
-	s.Reserved = nil
-	err = decode(text, &s)
-	s.inherited = inherited
+	preset := s.Preset
+	s = settings{History: formatPeriod(defaultHistory), Format: "name", Accents: "keep", Joiners: "ignore", mode: mode}
+	// Stored rules that say nothing of joiners are those of version 1, in whose keys they counted.
+	if mode == asVersion1 || mode == asStored && preset == "none" {
+		s.Joiners = "keep"
+	}
+	if err := s.inherit(preset); err != nil {
+		return s, err
+	}
+	if mode == asVersion1 {
+		s.inherited = lists{Reserved: s.inherited.Reserved}
+	}
+	err := decode(text, &s)
 	return s, err
+}
+
+// inherit gives s the settings of a preset, and keeps the preset's lists apart.
+func (s *settings) inherit(preset string) error {
+	if preset == "none" {
+		return nil
+	}
+	text, ok := presetFile(preset)
+	if !ok {
+		return fmt.Errorf("preset is %q; it must be one of %s, none", preset, presetNames)
+	}
+	var own settings
+	if err := decode(text, &own); err != nil {
+		return err
+	}
+	if err := s.inherit(own.Preset); err != nil {
+		return err
+	}
+	if err := decode(text, s); err != nil {
+		return err
+	}
+	in := &s.inherited
+	*in = lists{append(in.Reserved, s.Reserved...), append(in.Deny, s.Deny...), append(in.DenyWords, s.DenyWords...), append(in.Allow, s.Allow...)}
+	s.lists = lists{}
+	return nil
 }
 
 func decode(text []byte, s *settings) error {

@@ -14,7 +14,7 @@ const teamFile = `# Ours
 preset = "gmail"
 min_length = 4
 characters = "a-z0-9äöü\"\\-"
-reserved = ["Acme", "a \"quoted\"\tname"]
+reserved = ["Acme", "a\"quoted\"name"]
 unreserved = ["NEWS"]
 cooldown = "1d12h"
 hold = "90s"
@@ -63,7 +63,7 @@ func TestTOMLRoundTrip(t *testing.T) {
 				t.Errorf("rules %d, read back, equal rules %d: %v", i, j, i != j)
 			}
 		}
-		if back.KeyVersion() != r.KeyVersion() || len(back.reserved.keys) != len(r.reserved.keys) {
+		if back.KeyVersion() != r.KeyVersion() || len(back.reserved) != len(r.reserved) {
 			t.Errorf("rules %d changed on the way through\n%s", i, r.TOML())
 		}
 	}
@@ -98,6 +98,13 @@ func TestBadSettings(t *testing.T) {
 		"cooldown = 30d":                         `cooldown = "30d"`,
 		"reserved = 'acme'":                      `reserved = ["acme"]`,
 		"hold = '1m'\nhold = '2m'":               "hold",
+		"history = 'long'":                       "history",
+		"accents = 'drop'":                       "accents",
+		"keep_case = 'yes'":                      "keep_case = true",
+		"deny = ['']":                            "deny",
+		"deny_files = ['words.txt']":             "deny_files",
+		"format = 'email'":                       "characters",
+		"preset = 'email'\nignored = '.'":        "ignored",
 		"preset = 'yahoo'":                       `preset is "yahoo"`,
 		"preset = 'none'":                        "min_length",
 		"min_length = 0":                         "min_length",

@@ -22,6 +22,16 @@ var confusables = sync.OnceValue(func() map[rune]string {
 	return table
 })
 
+//go:embed tables/recommended.txt
+var recommendedFile string
+
+var recommended = sync.OnceValue(func() (s spans) {
+	for _, row := range readTable(recommendedFile) {
+		s = append(s, [2]rune(row))
+	}
+	return s
+})
+
 // readTable reads lines of code points in hexadecimal.
 func readTable(file string) (rows [][]rune) {
 	for line := range strings.Lines(file) {

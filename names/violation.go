@@ -28,7 +28,8 @@ type Violation struct {
 	Limit     int    // the length that was missed, for TooShort and TooLong
 	Character string // the character at fault, like "U+200B", for BadCharacter and a misplaced separator
 	Rule      string // the precise rule, like "starts_with_separator"; docs/rules.md lists them
-	// Allowed lists, between spaces, what a name may hold (for BadCharacter) or the separators (for a misplaced one).
+	// Allowed lists, between spaces, what a name may hold (for BadCharacter) the separators (for a misplaced one),
+	// or the characters that did not count (for TooShort).
 	// An item is a character, a range like "a-z", a script like "Greek", or "any" for all scripts.
 	Allowed string
 }
@@ -45,6 +46,14 @@ func badLength(reason Reason, bound string, limit int) *Violation {
 		unit = " character."
 	}
 	return &Violation{Reason: reason, Rule: string(reason), Message: "Use " + bound + " " + strconv.Itoa(limit) + unit, Limit: limit}
+}
+
+func tooShortWithout(ignored string, limit int) *Violation {
+	v := badLength(TooShort, "at least", limit)
+	each := strings.Split(ignored, "")
+	v.Rule, v.Allowed = "too_short_without_ignored", strings.Join(each, " ")
+	v.Message = strings.TrimSuffix(v.Message, ".") + ", not counting “" + strings.Join(each, "” or “") + "”."
+	return v
 }
 
 // badCharacter blames c, a character of the folded name, in the form in which text has it.
