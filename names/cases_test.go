@@ -148,6 +148,27 @@ func TestViolations(t *testing.T) {
 	}
 }
 
+func TestRuleNames(t *testing.T) {
+	letters := parse(t, "preset = 'unicode'\nneeds_letter = true")
+	for r, texts := range map[*Rules]map[string]string{
+		letters: {
+			"_maria": "starts_with_separator", "123": "needs_letter", "\u0301ab": "stray_mark", "7علي": "right_to_left",
+			"ивaн": "mixed_scripts", "राम१2": "mixed_digits", "ab\u0336": "unprintable", "admin1": "reserved",
+		},
+		load(t, "gmail"): {"b.o.b.s": "too_short_without_ignored"},
+		load(t, "email"): {
+			"jane@": "email_shape", "a..b@x.com": "email_dots", "a@localhost": "email_domain",
+			strings.Repeat("a", 65) + "@x.com": "email_local_too_long",
+		},
+	} {
+		for text, want := range texts {
+			if _, _, v := r.Check(nil, text); v == nil || v.Rule != want {
+				t.Errorf("%q breaks %+v, want %s", text, v, want)
+			}
+		}
+	}
+}
+
 func TestUnicodeRefusals(t *testing.T) {
 	r := load(t, "unicode")
 	for want, texts := range map[Reason][]string{

@@ -119,11 +119,12 @@ func FuzzCheck(f *testing.F) {
 
 // Stored keys must outlive upgrades of Go and of the libraries. If a digest changes, so must KeyVersion.
 func TestKeysAreStable(t *testing.T) {
-	for preset, want := range map[string]string{
-		"default": `unicode=15.0.0 ignored="" lookalikes=digits 572ee74afc842f32`,
-		"unicode": `unicode=15.0.0 ignored="" lookalikes=unicode:75ffcb6caf52 0da5b29ea3faae06`,
+	for rules, want := range map[string]string{
+		"preset = 'email'\naccents = 'fold'\nlookalikes = 'digits'\nkeep_case = true": `unicode=15.0.0 ignored="" lookalikes=digits accents=fold joiners=ignore i=l format=email 41b9e47bb2e64ccc`,
+		"preset = 'default'": `unicode=15.0.0 ignored="" lookalikes=digits 572ee74afc842f32`,
+		"preset = 'unicode'": `unicode=15.0.0 ignored="" lookalikes=unicode:75ffcb6caf52 0da5b29ea3faae06`,
 	} {
-		r, h := load(t, preset), sha256.New()
+		r, h := parse(t, rules), sha256.New()
 		var key []byte
 		for c := range rune(unicode.MaxRune) {
 			if c < 0x20000 || c>>12 == 0x2F || c%64 == 0 {
