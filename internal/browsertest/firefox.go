@@ -99,7 +99,7 @@ func startFirefox(program string) error {
 func connectFirefox(url string) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	firefox.conn, _, err = websocket.Dial(ctx, url+"/session", nil) //nolint:bodyclose // Dial does
+	firefox.conn, _, err = websocket.Dial(ctx, url+"/session", nil)
 	if err != nil {
 		return err
 	}
