@@ -31,7 +31,7 @@ func rootLayer(program, notices []byte) (v1.Layer, error) {
 		owner   int
 		content []byte
 	}{
-		{"data/", 0o700, user, nil},
+		{"data/", 0o755, user, nil},
 		{"etc/", 0o755, 0, nil},
 		{"etc/group", 0o644, 0, fmt.Appendf(nil, "dibs:x:%d:\n", user)},
 		{"etc/passwd", 0o644, 0, fmt.Appendf(nil, "dibs:x:%d:%[1]d::/data:/sbin/nologin\n", user)},
