@@ -22,6 +22,8 @@ import (
 //	ssl-mode           the same in MySQL's words: VERIFY_IDENTITY (or VERIFY_CA), REQUIRED, PREFERRED or DISABLED
 //	ssl-ca             a PEM file of the authorities to trust, in place of the system's
 //	ssl-cert, ssl-key  PEM files of the client's certificate and key
+//
+// AcceptLostCommits is left out.
 func ParseMySQL(address string) ([]*mysql.Config, error) {
 	u, err := split(address)
 	if err != nil {
@@ -40,6 +42,9 @@ func ParseMySQL(address string) ([]*mysql.Config, error) {
 		if strings.EqualFold(key, "password") || strings.EqualFold(key, "user") {
 			return nil, errors.New("the user and the password go before the host, as in mysql://user:password@host/name")
 		}
+	}
+	if accept := take(query, AcceptLostCommits); accept != "" && accept != "true" && accept != "false" {
+		return nil, fmt.Errorf("the database URL's %s must be true or false", AcceptLostCommits)
 	}
 	socket := take(query, "socket")
 	secure, optional, err := takeTLS(query, socket != "")
@@ -69,6 +74,16 @@ func ParseMySQL(address string) ([]*mysql.Config, error) {
 		configs = append(configs, c)
 	}
 	return configs, nil
+}
+
+// AcceptLostCommits is the parameter that lets dibs run on a server which can lose a commit.
+const AcceptLostCommits = "accept-lost-commits"
+
+// AcceptsLostCommits reports whether a URL that ParseMySQL takes sets that parameter.
+func AcceptsLostCommits(address string) bool {
+	u, _ := split(address)
+	query, _ := url.ParseQuery(u.query)
+	return query.Get(AcceptLostCommits) == "true"
 }
 
 func take(query url.Values, key string) string {
