@@ -19,7 +19,7 @@ func Shared(t testing.TB) *Server {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.server == nil {
-		shared.server = start(t, "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin", "--max-connections=300")
+		shared.server = start(t, "--skip-log-bin", "--max-connections=300")
 	}
 	return shared.server
 }
