@@ -5,7 +5,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/index"
+	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
 	"github.com/dibs/dibs/names"
 )
 
@@ -58,29 +62,38 @@ type CheckRequest struct {
 	Name    string
 	Owner   string // if set, a name that this owner could claim counts as available
 	Suggest int    // how many free names to offer if this one is taken, up to MaxSuggestions
+	// PublicOnly makes a private space ErrNoSpace, as for a caller who has no right to know of it.
+	PublicOnly bool
 }
 
 // keyRoom holds the key of any ordinary name without an allocation.
-const keyRoom = 96
+const keyRoom = 128
 
 // batchSize is how many names are checked under one view, and in one query.
 const batchSize = 1024
 
 // Check says whether a name could be claimed now. Any text gets a Result: an error means that the answer is not known.
-func (r *Registry) Check(ctx context.Context, name string) (Result, error) {
-	return r.CheckWith(ctx, CheckRequest{Name: name})
+func (s Space) Check(ctx context.Context, name string) (Result, error) {
+	return s.CheckWith(ctx, CheckRequest{Name: name})
 }
 
 // CheckWith is Check with options.
-func (r *Registry) CheckWith(ctx context.Context, req CheckRequest) (res Result, err error) {
+func (s Space) CheckWith(ctx context.Context, req CheckRequest) (res Result, err error) {
 	if req.Suggest != 0 || req.Owner != "" {
-		if err := errors.Join(checkSuggestions(req.Suggest), checkOptionalOwner("owner", req.Owner)); err != nil {
+		if err := errors.Join(checkSuggestions(req.Suggest), checkText("owner", req.Owner, MaxOwnerBytes)); err != nil {
 			return Result{}, err
 		}
 	}
-	err = r.withView(ctx, func(v *index.View) error {
+	err = s.r.withView(ctx, func(v *index.View) error {
+		if space := v.Catalog.Space(s.name); req.PublicOnly && space != nil && !space.Public {
+			return catalog.NoSpace(s.name)
+		}
+		place, err := v.Catalog.Place(s.name, s.scope)
+		if err != nil {
+			return err
+		}
 		var room [keyRoom]byte
-		name, key, violation := v.Rules.Check(room[:0], req.Name)
+		name, key, violation := place.Check(room[:0], req.Name)
 		res = Result{Input: req.Name, Name: name}
 		switch {
 		case violation != nil:
@@ -88,59 +101,64 @@ func (r *Registry) CheckWith(ctx context.Context, req CheckRequest) (res Result,
 		case v.Absent(key):
 			res.settle(true, SourceFilter)
 		default:
-			return r.confirmOne(ctx, v, req, string(key), &res)
+			return s.confirmOne(ctx, v, place, req, string(key), &res)
 		}
 		return nil
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	r.counts.add(res.Source, 1)
+	s.counts().add(res.Source, 1)
 	return res, nil
 }
 
-func (r *Registry) confirmOne(ctx context.Context, v *index.View, req CheckRequest, key string, res *Result) error {
-	maybe := []doubt{{key: key}}
-	if err := r.confirmAll(ctx, v, req.Owner, maybe); err != nil {
+func (s Space) confirmOne(ctx context.Context, v *index.View, place catalog.Place, req CheckRequest, key string, res *Result) error {
+	hits := []hit{{key: key}}
+	if err := s.r.confirm(ctx, v, req.Owner, hits); err != nil {
 		return err
 	}
-	res.settle(maybe[0].free, maybe[0].source)
-	r.counts.confirmed(v, maybe)
+	res.settle(hits[0].free, hits[0].source)
+	s.counts().confirmed(v, hits)
 	if res.Available || req.Suggest == 0 {
 		return nil
 	}
 	var err error
-	res.Suggestions, err = r.suggest(ctx, v, res.Name, req.Suggest)
+	res.Suggestions, err = s.r.suggest(ctx, v, place, res.Name, req.Suggest)
 	return err
 }
 
 // CheckAll checks many names, much faster than one by one, and returns their results in order.
-func (r *Registry) CheckAll(ctx context.Context, names []string) ([]Result, error) {
+func (s Space) CheckAll(ctx context.Context, names []string) ([]Result, error) {
 	results := make([]Result, len(names))
 	for i, name := range names {
 		results[i].Input = name
 	}
 	for batch := range slices.Chunk(results, batchSize) {
-		err := r.withView(ctx, func(v *index.View) error {
-			maybe, err := r.checkBatch(ctx, v, batch)
-			r.counts.confirmed(v, maybe)
-			return err
-		})
-		if err != nil {
+		if err := s.withPlace(ctx, func(v *index.View, place catalog.Place) error { return s.checkBatch(ctx, v, place, batch) }); err != nil {
 			return nil, err
 		}
+		s.counts().addAll(batch)
 	}
-	r.counts.addAll(results)
 	return results, nil
 }
 
-// checkBatch fills in results, which have their inputs, and returns those that the filter left in doubt.
-func (r *Registry) checkBatch(ctx context.Context, v *index.View, results []Result) ([]doubt, error) {
+func (s Space) withPlace(ctx context.Context, fn func(*index.View, catalog.Place) error) error {
+	return s.r.withView(ctx, func(v *index.View) error {
+		place, err := v.Catalog.Place(s.name, s.scope)
+		if err != nil {
+			return err
+		}
+		return fn(v, place)
+	})
+}
+
+// checkBatch fills in results, which have their inputs.
+func (s Space) checkBatch(ctx context.Context, v *index.View, place catalog.Place, results []Result) error {
 	keys := make([][]byte, len(results))
-	room := make([]byte, 0, 16*len(results)+keyRoom)
+	room := make([]byte, 0, (20+len(s.scope))*len(results)+keyRoom)
 	for i := range results {
 		res := &results[i]
-		name, grown, violation := v.Rules.Check(room, res.Input)
+		name, grown, violation := place.Check(room, res.Input)
 		*res = Result{Input: res.Input, Name: name}
 		if violation != nil {
 			res.refuse(violation)
@@ -151,73 +169,99 @@ func (r *Registry) checkBatch(ctx context.Context, v *index.View, results []Resu
 
 	present := make([]bool, len(keys))
 	v.MayContainAll(keys, present)
-	var maybe []doubt
+	var hits []hit
 	for i, key := range keys {
 		if key != nil && present[i] {
-			maybe = append(maybe, doubt{key: string(key), place: i})
+			hits = append(hits, hit{key: string(key), index: i})
 		} else if key != nil {
 			results[i].settle(true, SourceFilter)
 		}
 	}
-	if err := r.confirmAll(ctx, v, "", maybe); err != nil {
-		return nil, err
+	if err := s.r.confirm(ctx, v, "", hits); err != nil {
+		return err
 	}
-	for _, d := range maybe {
-		results[d.place].settle(d.free, d.source)
+	for _, h := range hits {
+		results[h.index].settle(h.free, h.source)
 	}
-	return maybe, nil
+	s.counts().confirmed(v, hits)
+	return nil
 }
 
-// doubt is a key that the filter could not rule out.
-type doubt struct {
+// hit is a key that the filter could not rule out.
+type hit struct {
 	key    string
-	place  int // the caller's
+	index  int // the caller's
 	free   bool
 	own    bool // free only to the owner who asks
 	source Source
 }
 
-// confirmAll settles doubts from the cache, and the rest in one query.
-func (r *Registry) confirmAll(ctx context.Context, v *index.View, owner string, doubts []doubt) error {
+// confirm settles hits from the cache, and the rest in one query.
+func (r *Registry) confirm(ctx context.Context, v *index.View, owner string, hits []hit) error {
 	var missed []string
-	for i := range doubts {
-		d := &doubts[i]
+	for i := range hits {
+		h := &hits[i]
 		// The cache knows no owners.
-		if free, ok := v.Cached(d.key); ok && (free || owner == "") {
-			d.free, d.source = free, SourceCache
+		if free, ok := v.Cached(h.key); ok && (free || owner == "") {
+			h.free, h.source = free, SourceCache
 		} else {
-			d.source, missed = SourceDatabase, append(missed, d.key)
+			h.source, missed = SourceDatabase, append(missed, h.key)
 		}
 	}
 	if len(missed) == 0 {
 		return nil
 	}
-	rows, now, err := r.index.Read(ctx, v, missed)
+	rows, now, err := r.read(ctx, v, missed)
+	for i := 0; err == nil && i < len(hits); i++ {
+		h := &hits[i]
+		if h.source != SourceDatabase {
+			continue
+		}
+		row := rows[0]
+		if rows = rows[1:]; owner != "" && row.More > 0 {
+			err = r.viewRows(ctx, v, func(t *txn.Txn) ([]ledger.Row, error) {
+				err := t.Load(txn.Need{Key: h.key, Owners: []string{owner}})
+				row = t.Row(h.key)
+				return []ledger.Row{row}, err
+			})
+		}
+		h.free = row.OpenTo(owner, now)
+		h.own = h.free && !row.OpenTo("", now)
+	}
+	return err
+}
+
+// read returns the rows of keys, once the tickets on them have been resolved as far as they can be.
+func (r *Registry) read(ctx context.Context, v *index.View, keys []string) ([]ledger.Row, ledger.Time, error) {
+	rows, now, err := r.index.Read(ctx, v, keys)
+	var tickets []string
+	for _, row := range rows {
+		if row.Ticket != "" {
+			tickets = append(tickets, row.Ticket)
+		}
+	}
+	if len(tickets) == 0 {
+		return rows, now, err
+	}
+	gone, err := r.writer.Resolve(ctx, tickets...)
+	if err != nil || !gone {
+		return rows, now, err
+	}
+	return r.index.Read(ctx, v, keys)
+}
+
+// viewRows reads more than a check does, under v's catalogue. Fn returns the rows that its result tells of.
+func (r *Registry) viewRows(ctx context.Context, v *index.View, fn func(*txn.Txn) ([]ledger.Row, error)) error {
+	var meta store.Meta
+	var rows []ledger.Row
+	err := r.view(ctx, func(t *txn.Txn) (err error) {
+		if meta = t.Meta; meta.Epoch == v.Meta().Epoch {
+			rows, err = fn(t)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	for i := range doubts {
-		if d := &doubts[i]; d.source == SourceDatabase {
-			d.free = rows[0].OpenTo(owner, now)
-			d.own = d.free && !rows[0].OpenTo("", now)
-			rows = rows[1:]
-		}
-	}
-	return nil
-}
-
-// withView runs fn under the lease, and again if the rules change under it.
-func (r *Registry) withView(ctx context.Context, fn func(*index.View) error) error {
-	const tries = 4
-	for try := 1; ; try++ {
-		v, err := r.index.Fresh(ctx)
-		if err == nil {
-			if err = fn(v); err == nil {
-				return nil
-			}
-		}
-		if try == tries || !errors.Is(err, index.ErrChanged) {
-			return unavailable(ctx, err)
-		}
-	}
+	return r.index.Confirm(ctx, v, meta, rows...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/index"
 	"github.com/dibs/dibs/names"
 )
@@ -23,27 +24,26 @@ func checkSuggestions(n int) error {
 
 // Suggest returns n names like the given one, with distinct keys, that could all be claimed now. It returns fewer only
 // where the rules leave almost no room. A name that breaks a rule, other than being reserved, is a *RuleError.
-func (r *Registry) Suggest(ctx context.Context, name string, n int) (free []string, err error) {
+func (s Space) Suggest(ctx context.Context, name string, n int) (free []string, err error) {
 	if err := checkSuggestions(n); err != nil {
 		return nil, err
 	}
-	var violation *names.Violation
-	err = r.withView(ctx, func(v *index.View) (err error) {
-		var valid string
-		if valid, _, violation = checkNew(v.Rules, name, true); violation == nil && n > 0 {
-			free, err = r.suggest(ctx, v, valid, n)
+	err = s.withPlace(ctx, func(v *index.View, place catalog.Place) (err error) {
+		valid, _, violation := place.Check(nil, name)
+		if violation != nil && violation.Reason != names.Reserved {
+			return violation
+		}
+		if n > 0 {
+			free, err = s.r.suggest(ctx, v, place, valid, n)
 		}
 		return err
 	})
-	if err == nil && violation != nil {
-		return nil, violation
-	}
 	return free, err
 }
 
 // suggest sends candidates through the filter in batches. Where the filter says maybe it just takes the next, since
 // candidates are cheaper than queries; the database is asked only where there is no filter, or it rules out too few.
-func (r *Registry) suggest(ctx context.Context, v *index.View, name string, n int) ([]string, error) {
+func (r *Registry) suggest(ctx context.Context, v *index.View, place catalog.Place, name string, n int) ([]string, error) {
 	const trustFilterFor = 256 // candidates
 	s := search{want: n, found: make([]string, 0, n), foundKeys: make([][]byte, 0, n), room: make([]byte, 0, 512)}
 	s.names, s.keys = make([]string, 0, 2*n), make([][]byte, 0, 2*n)
@@ -51,8 +51,8 @@ func (r *Registry) suggest(ctx context.Context, v *index.View, name string, n in
 	if !v.HasFilter() {
 		size *= 4
 	}
-	for candidate := range v.Rules.Candidates(name) {
-		s.add(v.Rules, candidate)
+	for candidate := range place.Rules.Candidates(name) {
+		s.add(place, candidate)
 		if tried++; len(s.names) < size {
 			continue
 		}
@@ -78,8 +78,8 @@ type search struct {
 	room      []byte
 }
 
-func (s *search) add(rules *names.Rules, name string) {
-	grown := rules.AppendKey(s.room, name)
+func (s *search) add(place catalog.Place, name string) {
+	grown := place.AppendKey(s.room, name)
 	s.names, s.keys, s.room = append(s.names, name), append(s.keys, grown[len(s.room):]), grown
 }
 
@@ -88,17 +88,17 @@ func (r *Registry) sift(ctx context.Context, v *index.View, s *search, confirm b
 	taken := make([]bool, len(s.keys))
 	v.MayContainAll(s.keys, taken)
 	if confirm {
-		var maybe []doubt
+		var hits []hit
 		for i, key := range s.keys {
 			if taken[i] {
-				maybe = append(maybe, doubt{key: string(key), place: i})
+				hits = append(hits, hit{key: string(key), index: i})
 			}
 		}
-		if err := r.confirmAll(ctx, v, "", maybe); err != nil {
+		if err := r.confirm(ctx, v, "", hits); err != nil {
 			return err
 		}
-		for _, d := range maybe {
-			taken[d.place] = !d.free
+		for _, h := range hits {
+			taken[h.index] = !h.free
 		}
 	}
 	for i, key := range s.keys {

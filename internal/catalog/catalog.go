@@ -143,6 +143,39 @@ func (c *Catalog) Generations() (all []*Generation) {
 	return all
 }
 
+// Lineage returns the generations that may have a space's history: its own, and those that are yet to hand it over.
+func (c *Catalog) Lineage(space string) (all []*Generation) {
+	if s := c.Space(space); s != nil {
+		all = append(all, &s.Generation)
+	}
+	for i, old := range c.Retired {
+		if old.Heir == space {
+			all = append(all, &c.Retired[i].Generation)
+		}
+	}
+	return all
+}
+
+// Drop retires a space with its history.
+func (c *Catalog) Drop(s *Space) {
+	for i, old := range c.Retired {
+		if old.Heir == s.Name {
+			c.Retired[i].Heir = ""
+		}
+	}
+	c.Abandon(s)
+	c.Retired = append(c.Retired, Retired{Generation: s.Generation})
+	c.Spaces = slices.DeleteFunc(c.Spaces, func(other *Space) bool { return other == s })
+	c.index()
+}
+
+// Abandon retires the generation that a change of rules was filling, if there is one.
+func (c *Catalog) Abandon(s *Space) {
+	if s.Next != nil {
+		c.Retired, s.Next = append(c.Retired, Retired{Generation: *s.Next}), nil
+	}
+}
+
 // Encode returns the stored form.
 func (c *Catalog) Encode() []byte {
 	value, _ := json.Marshal(c) // strings and numbers cannot fail

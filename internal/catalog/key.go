@@ -45,16 +45,24 @@ type Place struct {
 	Scope string
 }
 
+// Known returns a space, or ErrNoSpace.
+func (c *Catalog) Known(space string) (*Space, error) {
+	if s := c.Space(space); s != nil {
+		return s, nil
+	}
+	return nil, NoSpace(space)
+}
+
+// NoSpace is the ErrNoSpace of a name.
+func NoSpace(space string) error { return fmt.Errorf("%w: %.80q", ErrNoSpace, space) }
+
 // Find returns a space whose keys this program can make.
 func (c *Catalog) Find(space string) (*Space, error) {
-	s := c.Space(space)
-	switch {
-	case s == nil:
-		return nil, fmt.Errorf("%w: %.80q", ErrNoSpace, space)
-	case s.Stale:
+	s, err := c.Known(space)
+	if err == nil && s.Stale {
 		return nil, ErrStaleKeys
 	}
-	return s, nil
+	return s, err
 }
 
 // Place returns a scope of a space.

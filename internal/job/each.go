@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
 )
@@ -101,5 +102,23 @@ func ahead[T any](seq iter.Seq2[T, error]) (next func() (T, bool, error), stop f
 		for _, more, _ := next(); more; {
 			_, more, _ = next()
 		}
+	}
+}
+
+// Walk visits the rows in r in order, with all their members, some in each transaction. The last visit may have none.
+func (j *Job) Walk(ctx context.Context, r store.Range, visit func(*txn.Txn, []ledger.Row) error) error {
+	const batch = 4096
+	for {
+		var rows []ledger.Row
+		_, err := j.Update(ctx, func(t *txn.Txn) (err error) {
+			if rows, err = t.Whole(r, batch); err != nil {
+				return err
+			}
+			return visit(t, rows)
+		})
+		if err != nil || len(rows) < batch {
+			return err
+		}
+		r = r.After(rows[batch-1].Key)
 	}
 }

@@ -141,6 +141,30 @@ func (t *Txn) Owned(owner string, r store.Range, limit int) (keys []string, more
 	return slices.Compact(keys), more, nil
 }
 
+// Whole returns the first stored rows in r, with all their members.
+func (t *Txn) Whole(r store.Range, limit int) (rows []ledger.Row, err error) {
+	reader, err := t.Reader()
+	if err != nil {
+		return nil, err
+	}
+	err = reader.Rows(r, limit, func(row ledger.Row) error {
+		rows = append(rows, row)
+		return nil
+	})
+	if err != nil || !slices.ContainsFunc(rows, func(row ledger.Row) bool { return row.More > 0 }) {
+		return rows, err
+	}
+	members := map[string][]ledger.Member{}
+	err = reader.AllMembers(store.Range{From: r.From, To: rows[len(rows)-1].Key + "\x00"}, func(m store.Member) error {
+		members[m.Key] = append(members[m.Key], m.Member)
+		return nil
+	})
+	for i, row := range rows {
+		rows[i] = row.Reveal(members[row.Key])
+	}
+	return rows, err
+}
+
 // Entries streams all that lives under the keys in r, in any order, and counts the rows.
 func (t *Txn) Entries(r store.Range, fn func(key string, e ledger.Entry) error) (rows int64, err error) {
 	reader, err := t.Reader()

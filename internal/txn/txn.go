@@ -272,6 +272,19 @@ func (t *Txn) Save(changes []Change) error {
 	return t.Carry(moving)
 }
 
+// Delete removes stored rows that are not loaded. One that a ticket keeps is only blanked.
+func (t *Txn) Delete(rows []ledger.Row) error {
+	changes := make([]Change, len(rows))
+	for i, row := range rows {
+		changes[i] = Change{Old: row, New: ledger.Row{Key: row.Key}}
+		if row.Ticket != "" {
+			changes[i].New = ledger.Blank(row.Key)
+			changes[i].New.Ticket = row.Ticket
+		}
+	}
+	return t.Save(changes)
+}
+
 // send hands the queued changes to the store, if the transaction has the lock.
 func (t *Txn) send() error {
 	if t.tx == nil {

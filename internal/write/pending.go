@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/ledger"
@@ -222,12 +221,4 @@ func Taker(t *txn.Txn, key string) (ledger.Member, error) {
 		return ledger.Member{}, err
 	}
 	return row(key).Members[0], nil
-}
-
-// CheckTicket refuses a text that no table of tickets can hold.
-func CheckTicket(ticket string) error {
-	if len(ticket) > store.MaxTicket || strings.ContainsRune(ticket, 0) || strings.ToValidUTF8(ticket, "") != ticket {
-		return fmt.Errorf("a ticket is UTF-8 text of up to %d bytes, without NUL", store.MaxTicket)
-	}
-	return nil
 }

@@ -217,15 +217,8 @@ func (p *plan) record(t *txn.Txn, out ledger.Outcome, changed []ledger.Row) {
 	}
 }
 
-// eraseHistory also covers the events that a change of rules has not moved yet.
 func (p *plan) eraseHistory(t *txn.Txn) error {
-	generations := []*catalog.Generation{&p.space.Generation}
-	for i, old := range t.Catalog.Retired {
-		if old.Heir == p.Space {
-			generations = append(generations, &t.Catalog.Retired[i].Generation)
-		}
-	}
-	for _, g := range generations {
+	for _, g := range t.Catalog.Lineage(p.Space) {
 		more, err := t.EraseOwner(p.Owner, p.within(g), p.limit())
 		if err != nil {
 			return err
