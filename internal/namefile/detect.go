@@ -1,9 +1,11 @@
 package namefile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,7 +22,8 @@ const (
 func detect(in *input, o Options, extension string) (rows rowSource, err error) {
 	start, _ := in.source.Peek(sampleBytes) // a fault comes again in its turn
 	isJSON := o.Format == FormatJSON || o.Format == "" && (extension == ".json" || jsonStart.Match(start))
-	isLines := o.Format == FormatJSONL || o.Format == "" && (extension == ".jsonl" || extension == ".ndjson")
+	isLines := o.Format == FormatJSONL ||
+		o.Format == "" && (extension == ".jsonl" || extension == ".ndjson") && !bytes.HasPrefix(start, []byte("["))
 	if isJSON && !isLines {
 		if shape := shapeOf(start); shape != lines {
 			return newDocument(in, o, shape)
@@ -62,8 +65,12 @@ type reading struct {
 	at      int // the header's row, or -1
 }
 
+var quotedRows = regexp.MustCompile(`^([^\n]*\t)?"[^\n]*"(\t[^\n]*)?\r?\n(\s*$|([^\n]*\t)?")`)
+
 func read(in *input, o Options, delimiter byte) (*reading, error) {
 	s := splitter{in: in, delimiter: delimiter, escaped: o.Format == FormatEscaped}
+	// Only INTO OUTFILE quotes cells between tabs, and then in every row.
+	s.noQuotes = s.escaped && delimiter == '\t' && !quotedRows.MatchString(in.text)
 	r := &reading{table: table{splitter: s, options: o}}
 	s.in, s.lenient = in.sample(), true
 	for afterBlank := false; len(r.rows) < sampleRows; {
@@ -93,6 +100,19 @@ func read(in *input, o Options, delimiter byte) (*reading, error) {
 
 // most reports whether n is at least half of the rows, so that neither a title nor one odd name decides.
 func (r *reading) most(n int) bool { return n > 0 && 2*n >= len(r.rows) }
+
+// beats reports whether r's delimiter is likelier than that of an earlier reading.
+func (r *reading) beats(other *reading) bool {
+	switch {
+	case other.delimiter == '\t' && !other.most(other.cut) && !r.most(r.cut):
+		return !r.escaped && r.cut >= other.cut // in one column of escaped text, a comma is only a character
+	case r.cut != other.cut || r.cut == 0:
+		return r.cut > other.cut
+	}
+	// Both cut every row, as in 1;alice;3,50. The first to come wins, but a tab is seldom part of a cell.
+	first := other.rows[0].cells[0]
+	return other.inQuote == 0 && strings.IndexByte(first, r.delimiter) >= 0 && (other.delimiter != '\t' || strings.Contains(first, `"`))
+}
 
 // findHeader finds the fullest header that has only titles above it. A title has fewer cells, or stands apart.
 func (r *reading) findHeader() int {
@@ -135,11 +155,11 @@ func isLabel(text string) bool {
 
 // detectTable tells a table from a list. declared says that the extension or an option calls it a table.
 func detectTable(in *input, o Options, declared bool) (rowSource, error) {
-	delimiters := ",;\t|"
-	if o.Format == FormatTSV || o.Format == FormatEscaped && strings.Contains(in.text, "\t") && !strings.Contains(in.text, `",`) {
+	delimiters := "\t,;|"
+	if o.Format == FormatTSV {
 		delimiters = "\t"
 	}
-	var headed, mostCut *reading
+	var headed, best *reading
 	for _, delimiter := range []byte(delimiters) {
 		r, err := read(in, o, delimiter)
 		if err != nil {
@@ -148,17 +168,13 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 		if r.at >= 0 && r.rows[r.at].filled > 1 && (headed == nil || r.rows[r.at].filled > headed.rows[headed.at].filled) {
 			headed = r
 		}
-		if mostCut == nil || r.cut > mostCut.cut {
-			mostCut = r
+		if best == nil || r.beats(best) {
+			best = r
 		}
 	}
-	r := mostCut
-	if r.escaped && !r.most(r.cut) && !r.most(r.inQuote) {
-		r, _ = read(in, o, '\t') // in one column, commas and quotes are only characters
-	}
-	switch h := headed; {
-	case r == nil || len(r.rows) == 0: // only empty cells so far
-		return mostCut.single(0), nil
+	switch r, h := best, headed; {
+	case len(r.rows) == 0: // only empty cells so far
+		return r.single(0), nil
 	case isNumber(o.Column):
 		return r.numbered()
 	// Within a list, one odd line such as "login,x" is a name.
@@ -169,7 +185,7 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 	case r.at >= 0: // its other columns have no labels
 		return r.headed(r.at)
 	}
-	row := r.rows[slices.IndexFunc(r.rows, func(row sampleRow) bool { return row.filled > 1 })]
+	row := best.rows[slices.IndexFunc(best.rows, func(row sampleRow) bool { return row.filled > 1 })]
 	problem := "does not look like a header that has a column such as username"
 	if o.Column != "" {
 		problem = fmt.Sprintf("is no header that has the column %q", o.Column)

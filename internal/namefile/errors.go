@@ -42,6 +42,16 @@ func optionError(format string, args ...any) error {
 
 func (e *OptionError) Error() string { return fmt.Sprintf(e.format, e.args...) }
 
+// Unwrap returns the errors that the message includes.
+func (e *OptionError) Unwrap() (causes []error) {
+	for _, arg := range e.args {
+		if cause, ok := arg.(error); ok {
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
 // Text is the message with each option as spell writes it.
 func (e *OptionError) Text(spell func(option string) string) string {
 	args := slices.Clone(e.args)

@@ -57,6 +57,9 @@ var readable = []example{
 	{"nick,email\nalice,a@example.com\n", pipe, "2:alice"},
 	{"1,nick\n2,bob\n", Options{Column: "2", OwnerColumn: "1"}, "1:nick=1 2:bob=2"},
 	{"#TYPE User\nName,ObjectGUID,SamAccountName\nAl Ice,7,alice\n", judged, "3:alice=7"},
+	{"1\talice\tOslo, Norway\n", Options{Column: "2"}, "1:alice"},
+	{"1;alice;3,50\n", Options{Column: "2"}, "1:alice"},
+	{"\"a;b\",alice,\"c\td\"\n", Options{Column: "2"}, "1:alice"},
 
 	// Guesses that stand, and options that win.
 	{"o'neil\nzoë\nx\nadmin\n_a_\n", judged, "1:o'neil 2:zoë 3:x 4:admin 5:_a_"},
@@ -70,6 +73,8 @@ var readable = []example{
 	{"id\tlogin\n1\tCORP\\\\t\n2\tq\\t\n3\t\\N\n\\N\t\\\\N\n5\t\"a\\\tb\\\nc\"\n6\td\n", escaped, "2:CORP\\t=1 3:q=2 4:=3(the name is null) 5:\\N 6:\"a\tb\nc\"=5 8:d=6"},
 	{"a,b\n\"c\\\\\n\\N\nd\n", escaped, "1:a,b 2:\"c\\ 3:(the name is null) 4:d"},
 	{"\"id\",\"login\",\"bio\"\n1,\"a\\\"\",\"\\\"x\\\",\ty\\\\\"\n2,b\\,c,\\N\n", escaped, "2:a\"=1 3:b,c=2"},
+	{"1\t\"a\\\"\"\n2\t\"b\"\n", Options{Format: "escaped", Column: "2"}, "1:a\" 2:b"},
+	{"1\ta\t{\"x\": \"y\", \"z\": 1}\n", Options{Format: "escaped", Column: "2"}, "1:a"},
 	{"id\tlogin\n1\tCORP\\tam\n", Options{Format: "tsv"}, "2:CORP\\tam=1"},
 	{"id\tlogin\n1\tCORP\\sam\n", pipe, "2:CORP\\sam=1"},
 	{"CORP\\tam\n\\N\nNULL\n", pipe, "1:CORP\\tam 2:(the name is null) 3:NULL"},
@@ -86,6 +91,7 @@ var readable = []example{
 
 	// JSON documents.
 	{"[]", pipe, ""},
+	{`[{"login":"a"}]`, Options{FileName: "u.jsonl"}, "1:a"},
 	{"\ufeff[\r\n{\"ID\":1,\"user_login\":\"a\"},\r\n{\"ID\":2,\"user_login\":\"b\"}]", pipe, "1:a=1 2:b=2"},
 	{`["a",null,"b"]`, pipe, "1:a 2:(the name is null) 3:b"},
 	{`[{"login":"a"}] [] [{"login":"b"}]`, pipe, "1:a 2:b"},
@@ -174,6 +180,7 @@ var refused = []example{
 	{"id,username\n'1,'alice\n", Options{Format: "csv", Rules: defaultRules}, `give --column "username"`},
 	{"dn: uid=a,dc=example\nuid: a\ncn: Al\n", judged, "give --format list"},
 	{"INSERT INTO u (id, login, x) VALUES (1, 'a', 't');\n" + strings.Repeat("INSERT INTO u (id, login, x) VALUES (2, 'b', 't');\n", 2), judged, "does not look like"},
+	{"SET a = 1;\nCOPY u (id, login, x) FROM stdin;\n1\ta,b\n", judged, "give its --format"},
 	{"a:x\n", Options{Column: "1", Rules: defaultRules}, "--format csv"},
 	{`[{"name":"a b"}]`, judged, "in row 1"},
 

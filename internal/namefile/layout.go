@@ -48,16 +48,21 @@ func newReader(rows rowSource, o Options) (*Reader, error) {
 			r.layout.First = append(r.layout.First, Row{Line: row.Line, Name: excerpt(row.Name), Owner: excerpt(row.Owner), Scope: excerpt(row.Scope)})
 		}
 	}
-	failed := r.err != nil && !errors.Is(r.err, io.EOF)
-	if o.Rules != nil && !r.layout.chosen && (!failed || len(r.ahead) >= sampleRows) {
+	// A wrong guess may be the cause of an error, so it is judged first.
+	if o.Rules != nil && !r.layout.chosen {
 		if err := r.judge(o.Rules); err != nil {
 			return nil, err
 		}
 	}
-	if failed {
-		return nil, r.err
+	_, isTable := rows.(*table)
+	_, advised := errors.AsType[*OptionError](r.err)
+	switch {
+	case r.err == nil, errors.Is(r.err, io.EOF):
+		return r, nil
+	case isTable && !advised && o.Format == "" && len(r.ahead) == 0:
+		return nil, optionError("%v. If this is not %s, save it as that, or give its %s", r.err, r.layout.Format, optFormat)
 	}
-	return r, nil
+	return nil, r.err
 }
 
 // judge is the one test of a guess. Display names, password files, dumps and the like all fail it.

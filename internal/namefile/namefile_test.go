@@ -3,13 +3,17 @@ package namefile
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -205,6 +209,24 @@ func FuzzReader(f *testing.F) {
 				t.Fatalf("after line %d: %+v", last, row)
 			}
 			last = row.Line
+		}
+	})
+}
+
+// FuzzCut holds the quick cutting of objects to the library's decoding.
+func FuzzCut(f *testing.F) {
+	f.Add(`{"a":[1,{"b":"}\""}], "\u0062" : null,"a":{}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var want map[string]json.RawMessage
+		if !utf8.ValidString(text) || json.Unmarshal([]byte(text), &want) != nil {
+			return
+		}
+		got := map[string]json.RawMessage{}
+		for _, f := range cut(nil, strings.TrimSpace(text)) {
+			got[f.label] = []byte(f.value)
+		}
+		if !maps.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	})
 }

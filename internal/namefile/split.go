@@ -19,6 +19,7 @@ type splitter struct {
 	delimiter byte
 	lenient   bool // a stray quote is only a character
 	escaped   bool // a backslash protects the next character; cells keep their backslashes
+	noQuotes  bool
 	cells     []string
 	quoted    []bool // for each cell
 }
@@ -38,7 +39,7 @@ func (s *splitter) split() (line int64, err error) {
 		for text[end] == ' ' {
 			end++
 		}
-		cell, quoted := "", text[end] == '"' && (!s.escaped || s.delimiter != '\t')
+		cell, quoted := "", text[end] == '"' && !s.noQuotes
 		if quoted {
 			cell, end, err = s.quotedCell(end)
 			switch misquoted := errors.Is(err, errOpenQuote) || errors.Is(err, errAfterQuote); {

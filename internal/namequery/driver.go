@@ -1,6 +1,7 @@
 package namequery
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"database/sql/driver"
@@ -148,6 +149,9 @@ func (r *driverResult) Text(column int) string {
 	case string:
 		return v
 	case []byte:
+		if r.types[column] == "BINARY" {
+			v = bytes.TrimRight(v, "\x00") // its padding
+		}
 		return string(v)
 	case int64:
 		return strconv.FormatInt(v, 10)
