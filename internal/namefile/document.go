@@ -78,6 +78,7 @@ type document struct {
 
 func newDocument(in *input, o Options, s shape) (_ rowSource, err error) {
 	d := &document{jsonRows: jsonRows{options: o}, in: in, shape: s, given: o, inArray: s == sequence}
+	in.plain = false // the decoder reads past it
 	d.decoder = json.NewDecoder(d)
 	d.decoder.UseNumber()
 	if s == arrays {

@@ -30,6 +30,8 @@ type input struct {
 	text string // whole lines not yet consumed, each with its end
 	line int64  // of the start of text
 	eol  byte   // LF, or CR in a file from an old Mac
+	// plain says that no NUL or backslash has been read, so that no row needs a search for one.
+	plain bool
 
 	source   *bufio.Reader // gives UTF-8, and can peek at the sample
 	encoding string        // empty for UTF-8
@@ -38,7 +40,7 @@ type input struct {
 }
 
 func newInput(r io.Reader, zipped bool, encoding string) (*input, error) {
-	in := &input{line: 1}
+	in := &input{line: 1, plain: true}
 	var decoder transform.Transformer = transform.Nop
 	if encoding != "" {
 		e, err := htmlindex.Get(encoding)
@@ -120,6 +122,7 @@ func (in *input) readBlock() {
 	end := bytes.LastIndexByte(block, cmp.Or(in.eol, '\n')) + 1
 	valid := in.validLines(block[:end])
 	in.text += string(block[:valid])
+	in.plain = in.plain && bytes.IndexByte(block[:valid], 0) < 0 && bytes.IndexByte(block[:valid], '\\') < 0
 	in.partial = block[:copy(block, block[end:])]
 
 	switch {

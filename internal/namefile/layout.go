@@ -32,8 +32,8 @@ type Layout struct {
 func (r *Reader) Layout() Layout { return r.layout }
 
 // newReader reads the first rows ahead, to describe them and to judge the guess by them.
-func newReader(rows rowSource, o Options) (*Reader, error) {
-	r := &Reader{rows: rows}
+func newReader(rows rowSource, in *input, o Options) (*Reader, error) {
+	r := &Reader{rows: rows, in: in}
 	for r.err == nil && len(r.ahead) < judgedRows {
 		var row Row
 		if r.err = r.read(&row); r.err == nil {

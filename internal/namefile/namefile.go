@@ -68,6 +68,7 @@ type Row struct {
 // Reader gives the rows of one input.
 type Reader struct {
 	rows   rowSource
+	in     *input
 	layout Layout
 	ahead  []Row // read for the sample, and not yet given out
 	row    Row   // here so that it need not be allocated
@@ -99,7 +100,7 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newReader(rows, o)
+	return newReader(rows, in, o)
 }
 
 // Next returns the next row that is not empty, or io.EOF. Any other error says where it is, and is final.
@@ -130,7 +131,9 @@ func (r *Reader) read(row *Row) error {
 		if len(row.Scope) > MaxScope || row.Scope != "" && hasNUL(row.Scope) {
 			return fmt.Errorf("%s: the scope holds a NUL character, or is longer than %d bytes", r.Place(row.Line), MaxScope)
 		}
-		err = unusable(row.Name, row.Owner)
+		if !r.in.plain || row.Name == "" || len(row.Name)+len(row.Owner) > MaxField {
+			err = unusable(row.Name, row.Owner)
+		}
 	}
 	if err == nil {
 		return nil
@@ -186,7 +189,7 @@ func (l list) next(row *Row) (err error) {
 	case row.Name == l.null, l.guessed && row.Name == nullEscape:
 		row.Name = ""
 		return errNullName
-	case l.guessed && looksEscaped(row.Name, false):
+	case l.guessed && !l.in.plain && looksEscaped(row.Name, false):
 		return errMaybeEscaped(row.Line, FormatList)
 	}
 	return nil

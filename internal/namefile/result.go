@@ -40,7 +40,7 @@ func NewResultReader(result Result, o Options) (_ *Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return newReader(q, o)
+	return newReader(q, new(input), o)
 }
 
 type queryRows struct {

@@ -75,7 +75,7 @@ func (t *table) fill(row *Row) error {
 		return errNullName
 	case written == nullWord && t.options.Null == "" && !t.quoted[t.name]:
 		return optionError(`line %d: is NULL a null or a name? Give %s NULL if a null, or %[2]s '\N' if a name`, row.Line, optNull)
-	case t.options.Format == "" && (looksEscaped(row.Name, tabs) || looksEscaped(row.Owner, tabs) || looksEscaped(row.Scope, tabs)):
+	case !t.in.plain && t.options.Format == "" && (looksEscaped(row.Name, tabs) || looksEscaped(row.Owner, tabs) || looksEscaped(row.Scope, tabs)):
 		return errMaybeEscaped(row.Line, t.format())
 	case t.minCells > 1 && t.header != nil && t.repeatsHeader(written):
 		return skipped("the row repeats the header")
@@ -88,7 +88,7 @@ func (t *table) value(column int, text string) string {
 	switch {
 	case text == nullEscape, text == t.options.Null && (column != t.name || !t.quoted[column]):
 		return ""
-	case t.escaped:
+	case t.escaped && !t.in.plain:
 		return unescape(text)
 	}
 	return text
