@@ -135,23 +135,19 @@ func TestQueries(t *testing.T) {
 	}
 }
 
-const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-
-// product is a FROM clause with 10 to the power of n rows.
-func product(n int) string {
-	tables := make([]string, n)
-	for i := range tables {
-		tables[i] = fmt.Sprint(digits, " t", i)
-	}
-	return strings.Join(tables, ", ")
-}
+const (
+	digits        = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	thousandUsers = "CREATE TABLE users (username varchar(3)); INSERT INTO users SELECT 'old' FROM " + digits + " a, " + digits + " b, " + digits + " c"
+	// MySQL may write all but the last table of a join to disk, so this must not have more tables.
+	billionRows = "SELECT a.username FROM users a, users b, users c"
+)
 
 func TestRowsComeFromOneSnapshot(t *testing.T) {
 	for kind, s := range sources {
 		t.Run(kind, func(t *testing.T) {
 			address := s.create(t)
-			must(t, s.exec(address, "CREATE TABLE users (username text); INSERT INTO users SELECT 'old' FROM "+product(3)))
-			result, err := Open(t.Context(), address, "SELECT username FROM users, "+product(3))
+			must(t, s.exec(address, thousandUsers))
+			result, err := Open(t.Context(), address, "SELECT a.username FROM users a, users b")
 			must(t, err)
 			defer result.Close()
 			must(t, result.Next())
@@ -167,12 +163,12 @@ func TestRowsComeFromOneSnapshot(t *testing.T) {
 	}
 }
 
-func TestAnEndlessResultIsStreamedAndLeft(t *testing.T) {
+func TestAHugeResultIsStreamedAndLeft(t *testing.T) {
 	for kind, s := range sources {
 		t.Run(kind, func(t *testing.T) {
 			address := s.create(t)
-			must(t, s.exec(address, "CREATE TABLE unused (n int)"))
-			result, err := Open(t.Context(), address, "SELECT 'a' FROM "+product(12))
+			must(t, s.exec(address, thousandUsers))
+			result, err := Open(t.Context(), address, billionRows)
 			must(t, err)
 			must(t, result.Next())
 			result.Close()
@@ -185,7 +181,10 @@ func TestAFailureMidwayIsNotTheEnd(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	s := mysqltest.Private(t)
-	result, err := Open(t.Context(), s.RootURL("mysql"), "SELECT 'a' FROM "+product(12))
+	address, err := s.NewDatabase()
+	must(t, err)
+	must(t, mysqltest.Exec(address, thousandUsers))
+	result, err := Open(t.Context(), address, billionRows)
 	must(t, err)
 	defer result.Close()
 	s.Kill()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"io"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -31,17 +32,17 @@ func openPostgres(ctx context.Context, address, query string) (_ Result, err err
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "dibs import")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	// Settings are local, for a pooler's sake. With row_security off, a policy that would hide users is an error.
-	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL bytea_output = hex"
+	begin := []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SET LOCAL bytea_output = hex"}
 	for setting, value := range map[string]string{"row_security": "off", "statement_timeout": "0"} {
 		if config.RuntimeParams[setting] == "" {
-			begin += "; SET LOCAL " + setting + " = " + value
+			begin = append(begin, "SET LOCAL "+setting+" = "+value)
 		}
 	}
 	r := &postgresResult{ctx: ctx}
 	if r.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return nil, err
 	}
-	if err = r.conn.Exec(ctx, begin).Close(); err == nil {
+	if err = r.conn.Exec(ctx, strings.Join(begin, ";")).Close(); err == nil {
 		r.rows = r.conn.ExecParams(ctx, query, nil, nil, nil, nil) // which takes only one statement
 		for _, field := range r.rows.FieldDescriptions() {
 			r.labels, r.bytea = append(r.labels, field.Name), append(r.bytea, field.DataTypeOID == pgtype.ByteaOID)
