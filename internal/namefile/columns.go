@@ -36,7 +36,7 @@ var (
 
 var (
 	// otherLabels are headers of columns that hold something else.
-	otherLabels = []string{"email", "emailaddress", "fullname", "firstname", "lastname", "displayname", "phone", "role", "password"}
+	otherLabels = []string{"email", "emailaddress", "fullname", "firstname", "lastname", "displayname", "phone", "role", "password", "createdat", "status"}
 	// weakLabels are as likely to be somebody's name or role as a header.
 	weakLabels = []string{"user", "nick", "account", "alias"}
 )

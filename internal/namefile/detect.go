@@ -119,7 +119,7 @@ func (r *reading) findHeader() int {
 	best, fullest := -1, 0
 	for i, row := range r.rows {
 		belowTitles := row.filled > fullest || row.afterBlank && i <= maxTitleRows
-		if belowTitles && len(row.cells) > 1 && (best < 0 || row.filled > r.rows[best].filled) && r.isHeader(i) {
+		if belowTitles && len(row.cells) > 1 && (best < 0 || row.filled > r.rows[best].filled) && isHeader(row.cells, r.options.Column) {
 			best = i
 		}
 		fullest = max(fullest, row.filled)
@@ -128,10 +128,9 @@ func (r *reading) findHeader() int {
 }
 
 // isHeader tells labels from a row of data that has a word such as user or nick in it.
-func (r *reading) isHeader(i int) bool {
-	cells := r.rows[i].cells
-	found := nameRole.matches(cells, r.options.Column)
-	if found == nil || r.options.Column != "" {
+func isHeader(cells []string, given string) bool {
+	found := nameRole.matches(cells, given)
+	if found == nil || given != "" {
 		return found != nil
 	}
 	strong := !slices.Contains(weakLabels, plain(cells[found[0]]))
@@ -139,7 +138,7 @@ func (r *reading) isHeader(i int) bool {
 	if data := slices.IndexFunc(cells, isData); data >= 0 {
 		return data > 0 && strong && second // as in id,username,2024
 	}
-	return strong || second || i+1 < len(r.rows) && slices.ContainsFunc(r.rows[i+1].cells[:min(width(cells), len(r.rows[i+1].cells))], isNumber)
+	return strong || second
 }
 
 // isData matches numbers, ids, dates, addresses and nulls.

@@ -53,7 +53,6 @@ var readable = []example{
 
 	// Headers, and rows that are none.
 	{"id,username,2024\n1,a,5\n", pipe, "2:a=1"},
-	{"user,score\nalice,5\n", pipe, "2:alice"},
 	{"nick,email\nalice,a@example.com\n", pipe, "2:alice"},
 	{"1,nick\n2,bob\n", Options{Column: "2", OwnerColumn: "1"}, "1:nick=1 2:bob=2"},
 	{"#TYPE User\nName,ObjectGUID,SamAccountName\nAl Ice,7,alice\n", judged, "3:alice=7"},
@@ -91,6 +90,7 @@ var readable = []example{
 
 	// JSON documents.
 	{"[]", pipe, ""},
+	{`[{"_id":"x","id":7,"login":"a"},{"_id":"y","login":"b"}]`, Options{OwnerColumn: "id"}, "1:a=7 2:b"},
 	{`[{"login":"a"}]`, Options{FileName: "u.jsonl"}, "1:a"},
 	{"\ufeff[\r\n{\"ID\":1,\"user_login\":\"a\"},\r\n{\"ID\":2,\"user_login\":\"b\"}]", pipe, "1:a=1 2:b=2"},
 	{`["a",null,"b"]`, pipe, "1:a 2:(the name is null) 3:b"},
@@ -169,6 +169,8 @@ var refused = []example{
 	{`{"name":"a","owner":"1","state":"claimed","key":"%"}`, pipe, "not a key"},
 
 	{"1,alice,user\n2,bob,admin\n", csvFile, "their column's number"},
+	{"alice,user,never\nbob,admin,2024\n", pipe, "their column's number"},
+	{`{"_id":"a","id":7,"login":"a"}`, pipe, `both "_id" and "id"`},
 	{"1,nick\n", pipe, "their column's number"},
 	{"7,login,owner\n8,bob,member\n", pipe, "their column's number"},
 	{"alice,user\nbob,admin\n", pipe, "their column's number"},

@@ -17,6 +17,7 @@ type jsonColumn struct {
 	path    []string
 	inArray bool
 	parent  bool // of other columns
+	exact   bool // its spelling matters, since a row has another beside it, as id beside _id
 }
 
 func (c jsonColumn) leaf() string { return c.path[len(c.path)-1] }
@@ -48,19 +49,27 @@ func (c *jsonColumns) add(text string, at jsonColumn) bool {
 	if text[0] == '[' {
 		fields, at.inArray = fields[:min(len(fields), maxIndexes)], true
 	}
+	labels := map[string]bool{}
+	for _, f := range fields {
+		labels[f.label] = true
+	}
 	for _, f := range fields {
 		if len(f.label) > maxLabel {
 			continue
 		}
 		column := jsonColumn{path: append(slices.Clone(at.path), f.label), inArray: at.inArray}
 		label := strings.Join(column.path, ".")
-		i, seen := c.seen[plain(label)]
+		key := plain(label)
+		if i, seen := c.seen[key]; seen && c.labels[i] != label && (c.all[i].exact || labels[c.all[i].leaf()]) {
+			key, column.exact, c.all[i].exact = " "+label, true, true
+		}
+		i, seen := c.seen[key]
 		if !seen {
 			// A row's own fields always have room beside the nested ones.
 			if i = len(c.all); i >= maxPaths && (at.path != nil || i >= maxColumns) {
 				continue
 			}
-			c.all, c.labels, c.seen[plain(label)] = append(c.all, column), append(c.labels, label), i
+			c.all, c.labels, c.seen[key] = append(c.all, column), append(c.labels, label), i
 		}
 		if c.add(f.value, column) {
 			c.all[i].parent = true
@@ -93,7 +102,7 @@ func (c *jsonColumns) find(o Options) (columns, error) {
 	if logins := c.logins(); o.Column == "" && logins != nil && len(c.all[logins[0]].path) > 1 {
 		own := c.labelsWhere(func(c jsonColumn) bool { return len(c.path) == 1 && !c.parent })
 		o.Column = c.labels[logins[0]]
-		switch rivals := append(logins[1:], nameRole.matches(own, "")...); {
+		switch rivals := slices.Concat(logins[1:], nameRole.matches(own, "")); {
 		case c.all[logins[0]].inArray:
 			return columns{}, optionError("each row holds an array with names, such as %q; save that array alone, or choose with %s", o.Column, optColumn)
 		case len(rivals) > 0:

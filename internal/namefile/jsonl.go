@@ -121,7 +121,7 @@ func (j *jsonRows) lookup(column int) (raw string) {
 			j.nested = cut(j.nested[:0], raw)
 			fields = j.nested
 		}
-		if raw = value(fields, label); raw != "" {
+		if raw = value(fields, label); raw != "" || j.known.all[column].exact {
 			continue
 		}
 		label = plain(label)

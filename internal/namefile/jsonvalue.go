@@ -54,9 +54,9 @@ func cut(fields []field, text string) []field {
 
 // value is empty if there is no such field. Of two the last counts, as in most JSON readers.
 func value(fields []field, label string) string {
-	for i := len(fields) - 1; i >= 0; i-- {
-		if fields[i].label == label {
-			return fields[i].value
+	for _, f := range slices.Backward(fields) {
+		if f.label == label {
+			return f.value
 		}
 	}
 	return ""

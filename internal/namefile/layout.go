@@ -45,7 +45,11 @@ func newReader(rows rowSource, in *input, o Options) (*Reader, error) {
 	r.layout = rows.layout()
 	for _, row := range r.ahead {
 		if row.Skip == "" && row.Name != "" && len(r.layout.First) < shownRows {
-			r.layout.First = append(r.layout.First, Row{Line: row.Line, Name: excerpt(row.Name), Owner: excerpt(row.Owner), Scope: excerpt(row.Scope)})
+			shown := Row{Line: row.Line, Name: excerpt(row.Name), Owner: excerpt(row.Owner), Scope: excerpt(row.Scope)}
+			if ownerRole.isUsual(r.layout.OwnerColumn) {
+				shown.Owner = shorten(row.Owner) // an id, though it may look like a hash
+			}
+			r.layout.First = append(r.layout.First, shown)
 		}
 	}
 	// A wrong guess may be the cause of an error, so it is judged first.

@@ -112,6 +112,7 @@ func (s *splitter) escapedCell(end int) (int, error) {
 // quotedCell reads the cell whose quote is at open, and returns the place of the delimiter or line end after it.
 func (s *splitter) quotedCell(open int) (cell string, end int, err error) {
 	in, doubled, lines := s.in, false, int64(0)
+scan:
 	for end = open + 1; ; end++ {
 		if end == len(in.text) {
 			if err := in.more(); errors.Is(err, io.EOF) {
@@ -120,16 +121,19 @@ func (s *splitter) quotedCell(open int) (cell string, end int, err error) {
 				return "", 0, err
 			}
 		}
-		if c := in.text[end]; c == in.eol {
+		switch c := in.text[end]; {
+		case c == in.eol:
 			lines++
-		} else if c == '\\' && s.escaped && in.text[end+1] != in.eol {
+		case c == '\\' && s.escaped:
 			end++
-		} else if c == '\t' && s.delimiter == '\t' && lines > 0 {
-			return "", 0, errOpenQuote // or two stray quotes would swallow the rows between them
-		} else if c == '"' {
-			if in.text[end+1] != '"' {
-				break
+			if in.text[end] == in.eol {
+				lines++
 			}
+		case c == '\t' && s.delimiter == '\t' && lines > 0:
+			return "", 0, errOpenQuote // or two stray quotes would swallow the rows between them
+		case c == '"' && in.text[end+1] != '"':
+			break scan
+		case c == '"':
 			doubled = true
 			end++
 		}
