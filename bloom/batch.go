@@ -1,5 +1,7 @@
 package bloom
 
+import "unsafe"
+
 const (
 	// chunkKeys are hashed and prefetched together: enough to keep the memory
 	// system busy, and few enough for their lines to stay in the first cache.
@@ -48,19 +50,36 @@ func (p *pipeline) chunk() []uint64 { return p.at(p.offset) }
 // hash returns that of key i, which must be in the present chunk or the next.
 func (p *pipeline) hash(i int) uint64 { return p.hashes[uint(i)%(2*chunkKeys)] }
 
-// ahead returns the hashes whose lines in t a kernel should prefetch during this
-// chunk. No chunk comes before the first, so it prefetches that one's itself.
-func (p *pipeline) ahead(t *table) []uint64 {
-	if t.cached() {
-		return nil
+// toFetch returns the hashes whose lines in m a kernel should prefetch during this
+// chunk, as ahead. No chunk comes before the first, so the caller prefetches that
+// one's itself.
+func (p *pipeline) toFetch(m *memory) (first, ahead []uint64) {
+	if m.cached() {
+		return nil, nil
 	}
 	if p.offset == 0 {
-		fetchHashes(t, p.chunk())
+		first = p.chunk()
 	}
-	if p.end == p.keys.count {
-		return nil
+	if p.end < p.keys.count {
+		ahead = p.at(p.end)
 	}
-	return p.at(p.end)
+	return first, ahead
+}
+
+// ahead is toFetch for a blocked table, and does the caller's part.
+func (p *pipeline) ahead(t *table) []uint64 {
+	first, ahead := p.toFetch(&t.memory)
+	if len(first) > 0 {
+		fetchHashes(t, first)
+	}
+	return ahead
+}
+
+// prefetchWords starts to load words, or the first few thousand bytes of them.
+func prefetchWords(words []uint64) {
+	for i := 0; i < min(len(words), 512); i += wordsPerLine {
+		prefetch((*byte)(unsafe.Pointer(&words[i])))
+	}
 }
 
 // prefetch starts to load the lines of a hash.
@@ -133,6 +152,6 @@ func (t *table) setAllShared(keys batch) {
 // checkOut enforces the contract of MayContainAll.
 func checkOut(keys, out int) {
 	if out < keys {
-		panic("bloom: MayContainAll: out is shorter than keys")
+		panic("bloom: out is shorter than keys")
 	}
 }

@@ -129,10 +129,13 @@ func planCells(kind Kind, capacity uint64, rate float64, opts []Option) (Plan, e
 type cells struct {
 	layout
 	hasher hasher
+	sign   signBit // of the type of key
 	memory
 }
 
-func cellsOver(l layout, m memory) cells { return cells{l, newHasher(l.seed), m} }
+func cellsOver(l layout, m memory) cells {
+	return cells{layout: l, hasher: newHasher(l.seed), memory: m}
+}
 
 // newCells takes the results of planLayout or sizedLayout.
 func newCells(l layout, err error) (cells, error) {
@@ -184,8 +187,7 @@ func (c *cells) positions(buf []uint64, key string) []uint64 {
 	return buf
 }
 
-// union adds the keys of other.
-func (c *cells) union(other *cells) error {
+func (c *cells) checkAlike(other *cells) error {
 	switch {
 	case c.m != other.m || c.k != other.k:
 		return fmt.Errorf("%w: one has m = %d and k = %d, the other %d and %d", ErrUnlike, c.m, c.k, other.m, other.k)
@@ -193,6 +195,14 @@ func (c *cells) union(other *cells) error {
 		return fmt.Errorf("%w: one has the %s scheme, the other %s", ErrUnlike, c.scheme, other.scheme)
 	case c.seed != other.seed:
 		return fmt.Errorf("%w: their seeds differ", ErrUnlike)
+	}
+	return nil
+}
+
+// union adds the keys of other.
+func (c *cells) union(other *cells) error {
+	if err := c.checkAlike(other); err != nil {
+		return err
 	}
 	if c.kind == KindClassic {
 		c.or(&other.memory)

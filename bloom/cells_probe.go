@@ -185,7 +185,7 @@ func listCells[K Key](c *cells, keys []K, buf *[batchProbes]uint64) (n int) {
 	k := int(c.k)
 	n = min(len(keys), batchProbes/k)
 	for i, key := range keys[:n] {
-		c.scheme.locate(buf[i*k:][:k], c.hasher, keyBytes(&key), c.m)
+		c.scheme.locate(buf[i*k:][:k], c.hasher, keyBytes(key, new(integerBytes)), c.m)
 	}
 	if !c.cached() {
 		for _, at := range buf[:n*k] {

@@ -33,16 +33,18 @@ func fetchCells(c *cells, hash uint64)
 // Only the assembly uses these, which linters cannot see.
 var _ = []any{addCellAtPortable, hasCellAtPortable, fetchCellsPortable}
 
-func addCellAtPortable(c *cells, key unsafe.Pointer, size uintptr) { c.add(bytesAt(key, size)) }
+func addCellAtPortable(c *cells, key unsafe.Pointer, size uintptr) {
+	c.add(c.bytesAt(key, size, new(integerBytes)))
+}
 
 func hasCellAtPortable(c *cells, key unsafe.Pointer, size uintptr) bool {
-	return c.has(bytesAt(key, size))
+	return c.has(c.bytesAt(key, size, new(integerBytes)))
 }
 
 // bytesAt is keyBytes for a key that is given by its address and size.
-func bytesAt(key unsafe.Pointer, size uintptr) string {
-	if size == 8 {
-		return keyBytes((*uint64)(key))
+func (c *cells) bytesAt(key unsafe.Pointer, size uintptr, spare *integerBytes) string {
+	if size <= 8 {
+		return spare.of(c.sign.widen(key, size))
 	}
 	return *(*string)(key)
 }

@@ -119,7 +119,7 @@ done:                                                           \
 	run                                                            \
 usePortable:                                                       \
 	JMP  twin(SB)                                                  \
-	HASH_AT_RARE
+	HASH_AT_RARE(cells_sign(CELLS))
 
 #define RUN_HASH(run, twin) \
 	IF_PORTABLE(usePortable) \

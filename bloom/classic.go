@@ -25,6 +25,7 @@ func classicOf[K Key](c cells, err error) (*Classic[K], error) {
 	if err != nil {
 		return nil, err
 	}
+	c.sign = signBitOf[K]()
 	return &Classic[K]{c}, nil
 }
 
@@ -49,7 +50,9 @@ func (f *Classic[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 func (f *Classic[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
 // TestAndAdd is like [Filter.TestAndAdd].
-func (f *Classic[K]) TestAndAdd(key K) bool { return f.cells.testAndAdd(keyBytes(&key)) }
+func (f *Classic[K]) TestAndAdd(key K) bool {
+	return f.cells.testAndAdd(keyBytes(key, new(integerBytes)))
+}
 
 // Reset is like [Filter.Reset].
 func (f *Classic[K]) Reset() { f.cells.reset() }
@@ -65,7 +68,9 @@ func (f *Classic[K]) Cells() uint64 { return f.cells.m }
 
 // Positions returns the k bits that key sets, in the order they are probed. Some
 // may be the same.
-func (f *Classic[K]) Positions(key K) []uint64 { return f.cells.positions(nil, keyBytes(&key)) }
+func (f *Classic[K]) Positions(key K) []uint64 {
+	return f.cells.positions(nil, keyBytes(key, new(integerBytes)))
+}
 
 // Bit reports whether bit i is set. It panics unless i < m.
 func (f *Classic[K]) Bit(i uint64) bool { return f.cells.cell(i) != 0 }
@@ -73,6 +78,15 @@ func (f *Classic[K]) Bit(i uint64) bool { return f.cells.cell(i) != 0 }
 // Union adds every key of other, which must have the same m, k, scheme and seed;
 // if not, the error is [ErrUnlike]. The capacity must cover the keys of both.
 func (f *Classic[K]) Union(other *Classic[K]) error { return f.cells.union(&other.cells) }
+
+// Intersect is like [Filter.Intersect].
+func (f *Classic[K]) Intersect(other *Classic[K]) error {
+	if err := f.cells.checkAlike(&other.cells); err != nil {
+		return err
+	}
+	f.cells.and(&other.cells.memory)
+	return nil
+}
 
 // EstimatedKeys is like [Filter.EstimatedKeys].
 func (f *Classic[K]) EstimatedKeys() uint64 {

@@ -34,7 +34,7 @@ func TestCellsAgreeThroughEveryCall(t *testing.T) {
 			set := map[uint64]bool{}
 			for _, key := range keys {
 				single.Add([]byte(key))
-				for _, at := range batch.Positions(key) {
+				for _, at := range batch.(positioned).Positions(key) {
 					set[at] = true
 				}
 			}
@@ -47,7 +47,7 @@ func TestCellsAgreeThroughEveryCall(t *testing.T) {
 			batch.MayContainAll(asked, out)
 			for i, key := range asked {
 				want := true
-				for _, at := range batch.Positions(key) {
+				for _, at := range batch.(positioned).Positions(key) {
 					want = want && set[at]
 				}
 				if out[i] != want || batch.MayContain(key) != want {
@@ -220,7 +220,7 @@ func checkCellLoops[K Key](t *testing.T, kind Kind, m uint64, k int, keys []K) {
 	// Nearly full, so that lookups fail late.
 	added := keys[:min(3*m/uint64(k)+fewKeys, uint64(len(keys)/2))]
 	for _, key := range added {
-		want.mark(want.positions(nil, keyBytes(&key)))
+		want.mark(want.positions(nil, keyBytes(key, new(integerBytes))))
 		addCell(&one, key)
 	}
 	addCells(&all, added)
@@ -230,7 +230,7 @@ func checkCellLoops[K Key](t *testing.T, kind Kind, m uint64, k int, keys []K) {
 	out := make([]bool, len(keys))
 	hasCells(&all, keys, out)
 	for i, key := range keys {
-		has := !slices.ContainsFunc(want.positions(nil, keyBytes(&key)), func(at uint64) bool { return want.cell(at) == 0 })
+		has := !slices.ContainsFunc(want.positions(nil, keyBytes(key, new(integerBytes))), func(at uint64) bool { return want.cell(at) == 0 })
 		if hasCell(&one, key) != has || out[i] != has {
 			t.Fatalf("%s, m %d, k %d: key %d should give %v", kind, m, k, i, has)
 		}

@@ -17,6 +17,7 @@ func concurrentOf[K Key](t table, err error) (*Concurrent[K], error) {
 	if err != nil {
 		return nil, err
 	}
+	t.sign = signBitOf[K]()
 	return &Concurrent[K]{t}, nil
 }
 

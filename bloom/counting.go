@@ -23,6 +23,7 @@ func countingOf[K Key](c cells, err error) (*Counting[K], error) {
 	if err != nil {
 		return nil, err
 	}
+	c.sign = signBitOf[K]()
 	return &Counting[K]{c}, nil
 }
 
@@ -42,7 +43,7 @@ func (f *Counting[K]) AddAll(keys []K) { addCells(&f.cells, keys) }
 //
 // Remove only keys that you know were added. The filter cannot tell a false
 // positive from a key, and removing one can make other keys read as absent.
-func (f *Counting[K]) Remove(key K) bool { return f.cells.remove(keyBytes(&key)) }
+func (f *Counting[K]) Remove(key K) bool { return f.cells.remove(keyBytes(key, new(integerBytes))) }
 
 // MayContain is false only if key was never added, or was removed as often.
 func (f *Counting[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
@@ -52,7 +53,9 @@ func (f *Counting[K]) MayContain(key K) bool { return hasCell(&f.cells, key) }
 func (f *Counting[K]) MayContainAll(keys []K, out []bool) { hasCells(&f.cells, keys, out) }
 
 // TestAndAdd is MayContain and then Add, with one hash. It counts the key either way.
-func (f *Counting[K]) TestAndAdd(key K) bool { return f.cells.testAndAdd(keyBytes(&key)) }
+func (f *Counting[K]) TestAndAdd(key K) bool {
+	return f.cells.testAndAdd(keyBytes(key, new(integerBytes)))
+}
 
 // Reset is like [Filter.Reset].
 func (f *Counting[K]) Reset() { f.cells.reset() }
@@ -67,7 +70,9 @@ func (f *Counting[K]) Info() Info { return f.cells.info() }
 func (f *Counting[K]) Cells() uint64 { return f.cells.m }
 
 // Positions is like [Classic.Positions].
-func (f *Counting[K]) Positions(key K) []uint64 { return f.cells.positions(nil, keyBytes(&key)) }
+func (f *Counting[K]) Positions(key K) []uint64 {
+	return f.cells.positions(nil, keyBytes(key, new(integerBytes)))
+}
 
 // Counter returns counter i, from 0 to 15. It panics unless i < m.
 func (f *Counting[K]) Counter(i uint64) int { return int(f.cells.cell(i)) }

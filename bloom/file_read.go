@@ -8,21 +8,33 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"runtime"
 	"slices"
 )
 
-// Read reads one filter that WriteTo wrote, and returns the kind that was written:
-// a *[Filter], *[Concurrent], *[Scalable], *[Classic] or *[Counting]. K need not
-// be the type that it was written with.
+// Read reads one filter that WriteTo wrote, and returns the kind that was written,
+// such as a *[Filter]. K need not be the type that it was written with. A [Static]
+// filter is no [Set], and needs [ReadAny].
 //
 // It consumes exactly the filter's bytes, in large reads, so r needs no buffer and
 // other data may follow. If r holds nothing at all, the error is [io.EOF], wrapped;
 // if it is damaged or cut short, [ErrCorrupt]. Memory is taken as the bytes arrive,
 // whatever size the header claims.
 func Read[K Key](r io.Reader) (Set[K], error) {
+	f, err := ReadAny[K](r)
+	if err != nil {
+		return nil, err
+	}
+	set, ok := f.(Set[K])
+	if !ok {
+		return nil, errors.New("bloom: the data holds a static filter, which is no Set; ReadAny takes any kind")
+	}
+	return set, nil
+}
+
+// ReadAny is [Read] for every kind, [Static] included.
+func ReadAny[K Key](r io.Reader) (Querier[K], error) {
 	var c contents
-	if err := (&decoder{r: r}).decode(&c); err != nil {
+	if err := (&decoder{r: r, sign: signBitOf[K]()}).decode(&c); err != nil {
 		return nil, err
 	}
 	switch c.kind {
@@ -35,16 +47,22 @@ func Read[K Key](r io.Reader) (Set[K], error) {
 		return &Scalable[K]{c.series}, nil
 	case KindClassic:
 		return &Classic[K]{c.cells}, nil
-	default:
+	case KindCounting:
 		return &Counting[K]{c.cells}, nil
+	case KindStatic:
+		return &Static[K]{c.ribbon}, nil
+	case KindCuckoo:
+		return &Cuckoo[K]{c.nest}, nil
+	default:
+		return &Window[K]{c.window.resume(nil)}, nil
 	}
 }
 
 // unmarshal calls keep with a copy of the filter in data, if it suits kind.
-func unmarshal(data []byte, kind Kind, keep func(*contents)) error {
+func unmarshal[K Key](data []byte, kind Kind, keep func(*contents)) error {
 	var c contents
 	r := bytes.NewReader(data)
-	if err := (&decoder{r: r}).decode(&c); errors.Is(err, io.EOF) {
+	if err := (&decoder{r: r, sign: signBitOf[K]()}).decode(&c); errors.Is(err, io.EOF) {
 		return errCutShort
 	} else if err != nil {
 		return err
@@ -53,7 +71,7 @@ func unmarshal(data []byte, kind Kind, keep func(*contents)) error {
 		return errTrailing(r.Len())
 	}
 	if c.kind != kind && (c.kind > KindConcurrent || kind > KindConcurrent) {
-		return fmt.Errorf("bloom: the data holds a %s filter, not a %s one; Read takes any kind", c.kind, kind)
+		return fmt.Errorf("bloom: the data holds a %s filter, not a %s one; ReadAny takes any kind", c.kind, kind)
 	}
 	c.table.shared = kind == KindConcurrent
 	keep(&c)
@@ -79,7 +97,8 @@ func errTrailing(n int) error { return corruptf("%d bytes follow the filter", n)
 type decoder struct {
 	r       io.Reader
 	data    []byte
-	trusted bool // skip the checksums
+	trusted bool    // skip the checksums
+	sign    signBit // of the type of key that the filter is for
 	sum     uint32
 }
 
@@ -96,12 +115,20 @@ func (d *decoder) decode(c *contents) error {
 		err = d.series(&h, &c.series)
 	case KindClassic, KindCounting:
 		err = d.cells(&h, &c.cells)
+	case KindStatic:
+		err = d.ribbon(&h, &c.ribbon)
+	case KindCuckoo:
+		err = d.nest(&h, &c.nest)
+	case KindWindow:
+		c.window = new(window)
+		err = d.window(&h, c.window)
 	default:
 		err = corruptf("it has the unknown kind %d", uint8(h.kind))
 	}
 	if err != nil {
 		return err
 	}
+	c.keyedBy(d.sign)
 	stored, err := d.next(checksumSize)
 	if err != nil {
 		return noEOF(err)
@@ -166,54 +193,6 @@ func (d *decoder) memory(size uint64) (memory, error) {
 	return memory{bytes: b}, err
 }
 
-func (d *decoder) table(h *header, t *table) error {
-	s, err := h.shape()
-	if err != nil {
-		return corruptf("%w", err)
-	}
-	m, err := d.memory(s.size())
-	if err != nil {
-		return err
-	}
-	*t = tableOver(s, m, false)
-	return nil
-}
-
-func (d *decoder) cells(h *header, c *cells) error {
-	l := h.layout()
-	if err := l.check(); err != nil {
-		return corruptf("%w", err)
-	}
-	m, err := d.memory(l.size())
-	if err != nil {
-		return err
-	}
-	*c = cellsOver(l, m)
-	return c.checkPadding()
-}
-
-func (d *decoder) series(h *header, s *series) error {
-	if h.count < 1 || h.count > maxStages || h.probes != 0 || h.capacity != 0 || checkRequest(1, h.rate) != nil {
-		return corruptf("impossible scalable filter of %d stages at rate %g", h.count, h.rate)
-	}
-	*s = series{stages: make([]table, h.count), rate: h.rate, filled: h.filled}
-	for i := range s.stages {
-		var stage header
-		if err := d.header(&stage); err != nil {
-			return noEOF(err)
-		}
-		// The next stage is sized from this one's capacity, so a small file must not
-		// claim a huge one.
-		if stage.kind != KindBlocked || stage.seed != h.seed || stage.capacity/lineBits >= stage.count {
-			return corruptf("stage %d does not belong to the filter", i+1)
-		}
-		if err := d.table(&stage, &s.stages[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // noEOF names the end of input where more must follow. Other errors are the reader's own.
 func noEOF(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -226,23 +205,27 @@ func noEOF(err error) error {
 // a header vouches for size, so it asks for that much only after a sixteenth has
 // come. Large memory is backed only as it is filled.
 func receive(r io.Reader, size uint64, arrived func(chunk []byte)) (memory, error) {
+	return receiveInto(allocate, r, size, arrived)
+}
+
+func receiveInto(alloc func(uint64) (memory, error), r io.Reader, size uint64, arrived func([]byte)) (memory, error) {
 	const onTrust, growth = 64 << 10, 16
 	var start memory
 	if size > onTrust {
 		var err error
-		if start, err = receive(r, size/growth&^7, arrived); err != nil {
+		if start, err = receiveInto(allocateScratch, r, size/growth&^7, arrived); err != nil {
 			return memory{}, err
 		}
 	}
-	m, err := allocate(size)
+	m, err := alloc(size)
+	have := copy(m.bytes, start.bytes)
+	start.free()
 	if err != nil {
 		return memory{}, err
 	}
-	have := copy(m.bytes, start.bytes)
-	runtime.KeepAlive(start)
-	defer runtime.KeepAlive(m)
 	for chunk := range slices.Chunk(m.bytes[have:], fileChunk) {
 		if _, err := io.ReadFull(r, chunk); err != nil {
+			m.free()
 			return memory{}, noEOF(err)
 		}
 		arrived(chunk)

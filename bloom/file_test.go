@@ -27,17 +27,33 @@ var updateGolden = flag.Bool("update", false, "rewrite the golden files")
 // goldenKeys take every path through the hash.
 var goldenKeys = append(numbered("key", 60), "", "a", "Jürgen", strings.Repeat("17", 10), strings.Repeat("0123456789", 11))
 
+// A storable is a filter of any kind.
+type storable interface {
+	Querier[string]
+	io.WriterTo
+}
+
+// addTo adds keys to any kind but Static.
+func addTo(f Querier[string], keys []string) {
+	if s, ok := f.(Set[string]); ok {
+		s.AddAll(keys)
+	}
+}
+
 // oneOfEachKind returns filters that hold goldenKeys.
-func oneOfEachKind(capacity uint64) []Set[string] {
-	sets := []Set[string]{
+func oneOfEachKind(capacity uint64) []storable {
+	sets := []storable{
 		made(New[string](capacity, 0.01)),
 		made(NewConcurrent[string](capacity, 1e-6, WithSeed(7))),
 		made(NewScalable[string](capacity/8, 0.01, WithSeed(8))),
 		made(NewClassic[string](capacity, 0.01, WithSeed(9))),
 		made(NewCounting[string](capacity, 0.05, WithScheme(SchemeTextbook))),
+		made(NewStatic(append(numbered("static", int(capacity/100)), goldenKeys...), 0.001, WithSeed(10))),
+		made(NewCuckoo[string](capacity*5/8, 0.01, WithSeed(11))), // the smaller overflows
+		made(newStillWindow[string](capacity, 0.01, WithSeed(12))),
 	}
 	for _, s := range sets {
-		s.AddAll(goldenKeys)
+		addTo(s, goldenKeys)
 	}
 	return sets
 }
@@ -50,8 +66,8 @@ func fileOf(s io.WriterTo) []byte {
 	return b.Bytes()
 }
 
-func zeroLike(s Set[string]) Set[string] {
-	return reflect.New(reflect.TypeOf(s).Elem()).Interface().(Set[string])
+func zeroLike(s storable) storable {
+	return reflect.New(reflect.TypeOf(s).Elem()).Interface().(storable)
 }
 
 func TestGoldenFiles(t *testing.T) {
@@ -66,7 +82,7 @@ func TestGoldenFiles(t *testing.T) {
 		if !bytes.Equal(fileOf(s), golden) {
 			t.Errorf("%s is no longer written the same", path)
 		}
-		if read := made(Read[string](bytes.NewReader(golden))); passed(read, goldenKeys) != len(goldenKeys) {
+		if read := made(ReadAny[string](bytes.NewReader(golden))); passed(read, goldenKeys) != len(goldenKeys) {
 			t.Errorf("%s has lost keys", path)
 		}
 	}
@@ -77,17 +93,17 @@ func TestReadReturnsWhatWasWrittenAndNoMore(t *testing.T) {
 		sets, more := oneOfEachKind(capacity), numbered("more", 2000)
 		var stream bytes.Buffer
 		for _, s := range sets {
-			s.AddAll(numbered("spread", int(capacity/100)))
+			addTo(s, numbered("spread", int(capacity/100)))
 			made(s.WriteTo(&stream))
 		}
 		r := iotest.HalfReader(&stream)
 		for _, s := range sets {
-			got := made(Read[string](r))
+			got := made(ReadAny[string](r)).(storable)
 			if reflect.TypeOf(got) != reflect.TypeOf(s) || got.Info() != s.Info() {
 				t.Fatalf("wrote %T %+v, read %T %+v", s, s.Info(), got, got.Info())
 			}
-			s.AddAll(more)
-			got.AddAll(more)
+			addTo(s, more)
+			addTo(got, more)
 			if !bytes.Equal(fileOf(got), fileOf(s)) {
 				t.Errorf("the copy of a %T went another way", s)
 			}
@@ -99,8 +115,8 @@ func TestReadReturnsWhatWasWrittenAndNoMore(t *testing.T) {
 }
 
 // readErrors tries every reader that verifies.
-func readErrors(like Set[string], file []byte) [3]error {
-	_, readErr := Read[string](bytes.NewReader(file))
+func readErrors(like storable, file []byte) [3]error {
+	_, readErr := ReadAny[string](bytes.NewReader(file))
 	_, viewErr := NewView[string](file)
 	return [3]error{readErr, viewErr, zeroLike(like).(encoding.BinaryUnmarshaler).UnmarshalBinary(file)}
 }
@@ -165,12 +181,12 @@ func TestAHeaderCannotMakeReadAllocate(t *testing.T) {
 		},
 	} {
 		var before, after runtime.MemStats
-		mapped := mappings.size.Load()
+		mappedBefore := held.Load()
 		runtime.ReadMemStats(&before)
 		err := read()
 		runtime.ReadMemStats(&after)
-		if heap := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || heap > 100<<10 || mappings.size.Load() > mapped {
-			t.Errorf("%s: %v, after %d bytes of heap and %d mapped", name, err, heap, mappings.size.Load()-mapped)
+		if heap := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || heap > 100<<10 || held.Load() > mappedBefore {
+			t.Errorf("%s: %v, after %d bytes of heap and %d mapped", name, err, heap, held.Load()-mappedBefore)
 		}
 	}
 }
@@ -191,6 +207,17 @@ func TestImpossibleHeadersAreRefused(t *testing.T) {
 		{kind: KindClassic, probes: 3, count: 64, scheme: SchemeGuava, seed: 1},
 		{kind: KindClassic, probes: 3, count: 64, rate: 0.5},
 		{kind: KindCounting, probes: 3, count: 1 << 62},
+		{kind: KindStatic, rate: 0.5, count: 2, extra: 1},
+		{kind: KindStatic, probes: 64, rate: 0.5, count: 2, extra: 1},
+		{kind: KindStatic, probes: 8, rate: 0.5, count: 1, extra: 1},
+		{kind: KindStatic, probes: 8, rate: 0.5, count: 2},
+		{kind: KindStatic, probes: 8, rate: 0.5, count: 1 << 58, extra: 1},
+		{kind: KindCuckoo, probes: 8, capacity: 1, rate: 0.5},
+		{kind: KindCuckoo, probes: 58, capacity: 1, rate: 0.5, count: 1},
+		{kind: KindCuckoo, probes: 8, capacity: 1, rate: 0.5, count: 1 << 59},
+		{kind: KindCuckoo, probes: 8, capacity: 1, rate: 0.5, count: 1, extra: 1 << 61},
+		{kind: KindWindow, rate: 0.5},
+		{kind: KindWindow, rate: 0.5, count: 1 << 63},
 	} {
 		if _, err := Read[string](bytes.NewReader(headerOnly(h))); !errors.Is(err, ErrCorrupt) || errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("%+v: %v", h, err)
@@ -218,7 +245,7 @@ func TestErrorsOfTheStreamAreKept(t *testing.T) {
 				t.Errorf("%T with room for %d: wrote %d, %v", s, at, n, err)
 			}
 			broken := io.MultiReader(bytes.NewReader(file[:at]), iotest.ErrReader(io.ErrClosedPipe))
-			if _, err := Read[string](broken); !errors.Is(err, io.ErrClosedPipe) || errors.Is(err, ErrCorrupt) {
+			if _, err := ReadAny[string](broken); !errors.Is(err, io.ErrClosedPipe) || errors.Is(err, ErrCorrupt) {
 				t.Errorf("%T from a reader that fails at %d: %v", s, at, err)
 			}
 		}
@@ -301,23 +328,32 @@ func FuzzRead(f *testing.F) {
 		inputs := [][]byte{data}
 		if view, err := NewTrustedView[string](data); err == nil {
 			passed(&view, goldenKeys)
-			repaired := made(view.contents.appendTo(nil))
-			made(NewView[string](repaired))
-			inputs = append(inputs, repaired)
+			inputs = append(inputs, made(view.contents.appendTo(nil)))
 		}
 		for _, file := range inputs {
 			r := bytes.NewReader(file)
-			s, err := Read[string](r)
+			s, err := ReadAny[string](r)
 			if _, viewErr := NewView[string](file); (viewErr == nil) != (err == nil && r.Len() == 0) {
 				t.Fatalf("Read says %v, NewView %v", err, viewErr)
 			}
 			if err != nil {
 				continue
 			}
-			if !bytes.Equal(fileOf(s), file[:len(file)-r.Len()]) {
+			// A window goes by the clock: it may move its start, and forget at once.
+			if s.Info().Kind == KindWindow {
+				addTo(s, goldenKeys)
+				passed(s, goldenKeys)
+				continue
+			}
+			if !bytes.Equal(fileOf(s.(storable)), file[:len(file)-r.Len()]) {
 				t.Error("it is not written as it was read")
 			}
-			checkUsable(t, s)
+			if set, ok := s.(Set[string]); ok {
+				checkUsable(t, set)
+			}
+			if cuckoo, ok := s.(*Cuckoo[string]); ok && slices.ContainsFunc(goldenKeys, func(key string) bool { return !cuckoo.Remove(key) }) {
+				t.Error("a key that was added cannot be removed")
+			}
 		}
 	})
 }

@@ -68,7 +68,11 @@ func (e *encoder) table(t *table, kind Kind) {
 
 // fileSize is the number of bytes that writeTo writes, or 0 for a zero value.
 func (c *contents) fileSize() int {
-	size := len(c.table.bytes) + len(c.cells.bytes)
+	size := len(c.table.bytes) + len(c.cells.bytes) + len(c.ribbon.bytes) + len(c.nest.bytes)
+	size += int(c.nest.overflow.entries()) * entrySize
+	if c.window != nil {
+		size += 2 * (headerSize + len(c.window.tables[0].bytes))
+	}
 	for i := range c.series.stages {
 		size += headerSize + len(c.series.stages[i].bytes)
 	}
@@ -92,6 +96,20 @@ func (c *contents) writeTo(w io.Writer) (int64, error) {
 	case KindClassic, KindCounting:
 		e.header(c.cells.header())
 		e.bytes(c.cells.bytes)
+	case KindStatic:
+		e.header(c.ribbon.header())
+		e.bytes(c.ribbon.bytes)
+	case KindCuckoo:
+		e.header(c.nest.header())
+		e.bytes(c.nest.bytes)
+		e.bytes(c.nest.overflow.list())
+	case KindWindow:
+		// If the period ends meanwhile, the older table is cleared. The file says
+		// when that is, so no reader will look at it.
+		p := c.window.present.Load()
+		e.header(c.window.header(p))
+		e.table(&c.window.tables[1-p.table], KindBlocked)
+		e.table(&c.window.tables[p.table], KindBlocked)
 	default:
 		e.table(&c.table, c.kind)
 	}

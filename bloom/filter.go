@@ -17,6 +17,7 @@ func filterOf[K Key](t table, err error) (*Filter[K], error) {
 	if err != nil {
 		return nil, err
 	}
+	t.sign = signBitOf[K]()
 	return &Filter[K]{t}, nil
 }
 
@@ -54,6 +55,21 @@ func (f *Filter[K]) Info() Info { return f.table.info(KindBlocked) }
 // Union adds every key of other, which must have the same size and seed; if not,
 // the error is [ErrUnlike]. The capacity must cover the keys of both.
 func (f *Filter[K]) Union(other *Filter[K]) error { return f.table.union(&other.table) }
+
+// Intersect makes f pass only the keys that both f and other passed. They must be
+// alike, as for Union.
+//
+// Every key that was added to both is kept. A key that was added to one passes at
+// the other's false-positive rate, and a key added to neither at no more than the
+// lower of the two rates. That is higher than in a filter of the common keys alone,
+// and so EstimatedKeys is too high afterwards.
+func (f *Filter[K]) Intersect(other *Filter[K]) error {
+	if err := f.table.checkAlike(&other.table); err != nil {
+		return err
+	}
+	f.table.and(&other.table.memory)
+	return nil
+}
 
 // EstimatedKeys estimates the number of distinct keys added, from the bits that
 // are set. It reads the whole table. Once every bit is set, it is a lower bound.

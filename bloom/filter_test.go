@@ -194,7 +194,8 @@ func TestOneKeyCallsAreInlined(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	for _, call := range []string{`Filter.*\.Add`, `Filter.*\.MayContain`, `Concurrent.*\.MayContain`, `Classic.*\.MayContain`} {
+	for _, call := range []string{`Filter.*\.Add`, `Filter.*\.MayContain`, `Concurrent.*\.MayContain`, `Classic.*\.MayContain`,
+		`Static.*\.MayContain`, `Cuckoo.*\.Add`, `Cuckoo.*\.MayContain`} {
 		if !regexp.MustCompile(`inlined.go.*inlining call to .*` + call + `\n`).Match(output) {
 			t.Errorf("%s is not inlined", call)
 		}

@@ -2,7 +2,6 @@ package bloom
 
 import (
 	"math/bits"
-	"unsafe"
 )
 
 // The hash is Wang Yi's wyhash, final version 4.3, with its default secret. It
@@ -54,14 +53,16 @@ func (h hasher) sumInteger(key uint64) uint64 {
 	return finish(bits.RotateLeft64(key, 32), key^uint64(h), 8)
 }
 
-// sumAllPortable hashes len(hashes) keys, laid out from first as in a batch.
-func sumAllPortable(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64) {
-	for i := range hashes {
-		if stride == 0 {
-			hashes[i] = h.sumInteger(*(*uint64)(unsafe.Add(first, i*8)))
-		} else {
-			hashes[i] = h.sum(*(*string)(unsafe.Add(first, uintptr(i)*stride)))
+// sumAllPortable hashes len(hashes) keys, from the given one on.
+func sumAllPortable(h hasher, keys batch, from int, hashes []uint64) {
+	if keys.integer.is {
+		for i, key := range keys.integers(from, hashes) {
+			hashes[i] = h.sumInteger(key)
 		}
+		return
+	}
+	for i := range hashes {
+		hashes[i] = h.sum(*(*string)(keys.at(from + i)))
 	}
 }
 

@@ -53,24 +53,24 @@ var shortKeys = func() (t shortKeyTables) {
 
 // hashKey returns the hash of a key of any type.
 func hashKey[K Key](h hasher, key K) uint64 {
-	return sumAt(h, unsafe.Pointer(&key), unsafe.Sizeof(key))
+	return sumAt(h, unsafe.Pointer(&key), unsafe.Sizeof(key), signBitOf[K]())
 }
 
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
-	switch first := keys.at(from); {
-	case keys.stride != 0 && active != portable:
+	switch {
+	case !keys.integer.is && active != portable:
 		ahead := min(chunkKeys, keys.count-from-len(hashes))
-		sumStrings(h, first, keys.stride, hashes, uintptr(ahead)*keys.stride)
+		sumStrings(h, keys.at(from), keys.stride, hashes, uintptr(ahead)*keys.stride)
 	case active == avx512:
-		sumIntegers(h, first, hashes)
+		sumIntegers(h, &keys.integers(from, hashes)[0], hashes)
 	default:
-		sumAllPortable(h, first, keys.stride, hashes)
+		sumAllPortable(h, keys, from, hashes)
 	}
 }
 
 //go:noescape
-func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
+func sumAt(h hasher, key unsafe.Pointer, size uintptr, sign signBit) uint64
 
 // sumStrings also prefetches, for each key, the one whose header is ahead bytes
 // further on, which must exist.
@@ -79,4 +79,4 @@ func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
 func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64, ahead uintptr)
 
 //go:noescape
-func sumIntegers(h hasher, first unsafe.Pointer, hashes []uint64)
+func sumIntegers(h hasher, first *uint64, hashes []uint64)

@@ -109,20 +109,36 @@ tiny:                             \
 	JMP     finish
 
 // Readies HASH in a function whose arguments key and size are a key's address
-// and its unsafe.Sizeof. Such a function ends with HASH_AT_RARE.
+// and its unsafe.Sizeof. Such a function ends with HASH_AT_RARE, which takes
+// the signBit of the key's type.
 #define LOAD_AT \
 	HASH_SETUP           \
 	MOVQ key+8(FP), B    \
 	CMPQ size+16(FP), $8 \
-	JEQ  integer         \
+	JLS  integer         \
 	MOVQ (B), KEY        \
 	MOVQ 8(B), LEN
 
-#define HASH_AT_RARE \
-integer:         \
-	MOVQ (B), B  \
-	MOVQ B, A    \
-	ROLQ $32, A  \
-	MOVL $8, LEN \
-	JMP  finish  \
+#define HASH_AT_RARE(sign) \
+integer:                     \
+	JCS     narrow           \
+	MOVQ    (B), B           \
+widened:                     \
+	MOVQ    B, A             \
+	ROLQ    $32, A           \
+	MOVL    $8, LEN          \
+	JMP     finish           \
+narrow:                      \
+	MOVBLZX (B), A           \
+	CMPQ    size+16(FP), $2  \
+	JCS     extend           \
+	MOVWLZX (B), A           \
+	JEQ     extend           \
+	MOVL    (B), A           \
+extend:                      \
+	MOVL    sign, DX         \
+	XORQ    DX, A            \
+	SUBQ    DX, A            \
+	MOVQ    A, B             \
+	JMP     widened          \
 	HASH_RARE

@@ -125,14 +125,14 @@ GLOBL limits<>(SB), RODATA|NOPTR, $16
 	VPERMT2Q  y, EVENS, even \
 	VPERMT2Q  y, ODDS, x
 
-// func sumAt(h hasher, key unsafe.Pointer, size uintptr) uint64
-TEXT ·sumAt(SB), NOSPLIT, $0-32
+// func sumAt(h hasher, key unsafe.Pointer, size uintptr, sign signBit) uint64
+TEXT ·sumAt(SB), NOSPLIT, $0-40
 	MOVQ h+0(FP), STATE
 	LOAD_AT
 	HASH
-	MOVQ STATE, ret+24(FP)
+	MOVQ STATE, ret+32(FP)
 	RET
-	HASH_AT_RARE
+	HASH_AT_RARE(sign+24(FP))
 
 // func sumStrings(h hasher, first unsafe.Pointer, stride uintptr, hashes []uint64, ahead uintptr)
 TEXT ·sumStrings(SB), NOSPLIT, $8-56
@@ -245,7 +245,7 @@ fetchLine:
 
 	HASH_RARE
 
-// func sumIntegers(h hasher, first unsafe.Pointer, hashes []uint64)
+// func sumIntegers(h hasher, first *uint64, hashes []uint64)
 TEXT ·sumIntegers(SB), NOSPLIT, $0-40
 	MOVQ first+8(FP), KEY
 	MOVQ hashes_base+16(FP), OUT

@@ -9,7 +9,7 @@ import "unsafe"
 // hashKey returns the hash of a key of any type.
 func hashKey[K Key](h hasher, key K) uint64 {
 	if isInteger[K]() {
-		return h.sumInteger(*(*uint64)(unsafe.Pointer(&key)))
+		return h.sumInteger(signBitOf[K]().widen(unsafe.Pointer(&key), unsafe.Sizeof(key)))
 	}
 	return h.sum(*(*string)(unsafe.Pointer(&key)))
 }
@@ -29,5 +29,5 @@ func fetchHashes(t *table, hashes []uint64) {
 
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
-	sumAllPortable(h, keys.at(from), keys.stride, hashes)
+	sumAllPortable(h, keys, from, hashes)
 }

@@ -14,7 +14,7 @@ func supportedKernels() []kernel {
 	case !x.HasAVX2 || !x.HasBMI2:
 		return []kernel{portable}
 	// VBMI also leaves out the early processors that slow down for 512 bits.
-	case x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VBMI:
+	case x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512VBMI && x.HasAVX512VPOPCNTDQ:
 		return []kernel{avx512, avx2, portable}
 	default:
 		return []kernel{avx2, portable}
@@ -48,9 +48,9 @@ func setHashAtomic(t *table, hash uint64)
 var _ = []any{&shortKeys, hasAtPortable, setAtPortable, setHashAtomicPortable}
 
 func hasAtPortable(t *table, key unsafe.Pointer, size uintptr) bool {
-	return hasHashPortable(t, sumAt(t.hasher, key, size))
+	return hasHashPortable(t, sumAt(t.hasher, key, size, t.sign))
 }
 
 func setAtPortable(t *table, key unsafe.Pointer, size uintptr) {
-	setHashPortable(t, sumAt(t.hasher, key, size))
+	setHashPortable(t, sumAt(t.hasher, key, size, t.sign))
 }

@@ -3,6 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 #include "hash_amd64.h"
+#include "kernel_amd64.h"
 
 // Setting and testing bits, as table.go describes. The macros take the hash in
 // AX, and share registers with those of hash_amd64.h, which are done by then.
@@ -11,12 +12,6 @@
 #define BASE        SI
 #define LEFT        CX // lines of this key still to visit
 #define STIRRED     BX
-#define HASHES      R9
-#define COUNT       R10
-#define OUT         R11
-#define INDEX       R12
-#define AHEAD       R13
-#define AHEAD_COUNT R14
 
 // Where in the stirred hash each word's bit number starts.
 #define FIELD(i) DATA fields<>+(8*i)(SB)/8, $(const_firstField+const_fieldBits*i)
@@ -36,12 +31,6 @@ DATA one<>(SB)/8, $1
 GLOBL one<>(SB), RODATA|NOPTR, $8
 DATA low6<>(SB)/8, $63
 GLOBL low6<>(SB), RODATA|NOPTR, $8
-
-// Jumps to one of two labels, or goes on if AVX-512 is active.
-#define CHOOSE(ifAVX2, ifPortable) \
-	CMPB ·active(SB), $const_avx2 \
-	JEQ  ifAVX2                   \
-	JCS  ifPortable
 
 #define TABLE_SETUP MOVQ (table_memory+memory_bytes)(TABLE), BASE
 
@@ -75,31 +64,6 @@ loop:                                                  \
 #define FETCH_ONE \
 	FIND_LINE \
 	FETCH_LINE
-
-// Runs visit for each of HASHES, of which there is at least one, and fetch for
-// each of AHEAD. The first two arguments are names for its labels.
-#define EACH_HASH(loop, fetched, fetch, visit) \
-	XORL INDEX, INDEX          \
-loop:                          \
-	CMPQ INDEX, AHEAD_COUNT    \
-	JCC  fetched               \
-	MOVQ (AHEAD)(INDEX*8), AX  \
-	fetch                      \
-fetched:                       \
-	MOVQ (HASHES)(INDEX*8), AX \
-	visit                      \
-	INCQ INDEX                 \
-	CMPQ INDEX, COUNT          \
-	JNE  loop
-
-#define BATCH_SETUP \
-	MOVQ  t+0(FP), TABLE                \
-	MOVQ  hashes_base+8(FP), HASHES     \
-	MOVQ  hashes_len+16(FP), COUNT      \
-	MOVQ  ahead_base+32(FP), AHEAD      \
-	MOVQ  ahead_len+40(FP), AHEAD_COUNT \
-	TESTQ COUNT, COUNT                  \
-	JEQ   done
 
 // AVX-512: a register is a line, and a rotation needs no mask on its count.
 // Z16 and above need no VZEROUPPER.
@@ -256,7 +220,7 @@ usePortable:                    \
 	LOAD_AT                         \
 	HASH                            \
 	run                             \
-	HASH_AT_RARE
+	HASH_AT_RARE(table_sign(TABLE))
 
 // func hasAt(t *table, key unsafe.Pointer, size uintptr) bool
 TEXT ·hasAt(SB), NOSPLIT, $0-25
@@ -280,32 +244,25 @@ TEXT ·setHash(SB), NOSPLIT, $0-16
 
 // func hasHashes(t *table, hashes, ahead []uint64, out []bool)
 TEXT ·hasHashes(SB), NOSPLIT, $0-80
+	MOVQ t+0(FP), TABLE
 	BATCH_SETUP
 	MOVQ out_base+56(FP), OUT
 	RUN_HAS(RUN_ALL, (OUT)(INDEX*1), ·hasHashesPortable)
 
 // func setHashes(t *table, hashes, ahead []uint64)
 TEXT ·setHashes(SB), NOSPLIT, $0-56
+	MOVQ t+0(FP), TABLE
 	BATCH_SETUP
 	RUN_SET(RUN_ALL, ·setHashesPortable)
 
 // func fetchHashes(t *table, hashes []uint64)
 TEXT ·fetchHashes(SB), NOSPLIT, $0-32
-	MOVQ  t+0(FP), TABLE
-	MOVQ  hashes_base+8(FP), HASHES
-	MOVQ  hashes_len+16(FP), COUNT
-	TESTQ COUNT, COUNT
-	JEQ   done
+	MOVQ t+0(FP), TABLE
+	FETCH_SETUP
 	TABLE_SETUP
-	XORL  AHEAD_COUNT, AHEAD_COUNT
-	IF_MANY_LINES(lines)
-	ALL_ONE_512(FETCH_ONE)
+	EACH_FETCH(hash, EACH_LINE(line, FETCH_LINE))
 
 done:
-	RET
-
-lines:
-	ALL_MANY_512(EACH_LINE(line, FETCH_LINE))
 	RET
 
 // No vector instruction is atomic. The widest that is takes two words, for about

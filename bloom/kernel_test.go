@@ -135,4 +135,4 @@ func checkHashes[K Key](t *testing.T, h hasher, keys []K) {
 	}
 }
 
-func portableHash[K Key](h hasher, key K) uint64 { return h.sum(keyBytes(&key)) }
+func portableHash[K Key](h hasher, key K) uint64 { return h.sum(keyBytes(key, new(integerBytes))) }

@@ -3,6 +3,7 @@
 package bloom
 
 import (
+	"math"
 	"math/rand/v2"
 	"os"
 	"testing"
@@ -62,4 +63,21 @@ func TestKernelsStayInsideBatches(t *testing.T) {
 			checkKernel(t, s, strings)
 		}
 	})
+}
+
+func TestKernelsStayInsideAViewedFile(t *testing.T) {
+	page, keys := guardedPage(t), numbered("key", 300)
+	for exponent := range 40 {
+		rate := math.Ldexp(0.99, -exponent)
+		for _, s := range []storable{made(NewStatic(keys[:150], rate)), made(NewCuckoo[string](20, rate))} {
+			file := fileOf(s)
+			copy(atEnd[byte](page, len(file)), file)
+			view := made(NewView[string](page[len(page)-len(file):]))
+			eachKernel(t, func(t *testing.T) {
+				if passed(&view, keys) != passed(s, keys) {
+					t.Errorf("%T at %g: the view differs", s, rate)
+				}
+			})
+		}
+	}
 }

@@ -1,50 +1,95 @@
 package bloom
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"reflect"
 	"unsafe"
-
-	"golang.org/x/sys/cpu"
 )
 
-// isInteger reports whether K is a uint64. It folds to a constant, except on
-// 32-bit machines, where a string has the same size.
+// isInteger reports whether K is one. It folds to a constant, except on 32-bit
+// machines, where a string has the size of a uint64.
 func isInteger[K Key]() bool {
-	return unsafe.Sizeof(*new(K)) == 8 && (bits.UintSize == 64 || reflect.TypeFor[K]().Kind() == reflect.Uint64)
+	size := unsafe.Sizeof(*new(K))
+	return size < 8 || size == 8 && (bits.UintSize == 64 || reflect.TypeFor[K]().Kind() != reflect.String)
 }
 
-// keyBytes returns the bytes of *key without a copy: a slice's header starts
-// with a string's. On a big-endian machine it reverses an integer in place, so
-// key must point to the caller's own copy.
-func keyBytes[K Key](key *K) string {
-	p := unsafe.Pointer(key)
+// A signBit is the top bit of a signed type of key that is narrower than 64 bits,
+// and 0 for all other types. Tables keep it for the assembly, because a call that
+// worked it out could not be inlined.
+type signBit uint32
+
+func signBitOf[K Key]() signBit {
+	if size := unsafe.Sizeof(*new(K)); size < 8 && reflect.TypeFor[K]().Kind() <= reflect.Int64 {
+		return 1 << (8*size - 1)
+	}
+	return 0
+}
+
+// widen returns the value of the integer of the given size at p.
+func (s signBit) widen(p unsafe.Pointer, size uintptr) uint64 {
+	var x uint64
+	switch size {
+	case 1:
+		x = uint64(*(*uint8)(p))
+	case 2:
+		x = uint64(*(*uint16)(p))
+	case 4:
+		x = uint64(*(*uint32)(p))
+	default:
+		return *(*uint64)(p)
+	}
+	return x ^ uint64(s) - uint64(s)
+}
+
+// integerBytes is room for the bytes of an integer key.
+type integerBytes [8]byte
+
+func (b *integerBytes) of(x uint64) string {
+	binary.LittleEndian.PutUint64(b[:], x)
+	return unsafe.String(&b[0], len(b))
+}
+
+// keyBytes returns the bytes of key: an integer's in spare, and others' without a
+// copy, for a slice's header starts with a string's.
+func keyBytes[K Key](key K, spare *integerBytes) string {
+	p := unsafe.Pointer(&key)
 	if !isInteger[K]() {
 		return *(*string)(p)
 	}
-	if cpu.IsBigEndian {
-		*(*uint64)(p) = bits.ReverseBytes64(*(*uint64)(p))
-	}
-	return unsafe.String((*byte)(p), 8)
+	return spare.of(signBitOf[K]().widen(p, unsafe.Sizeof(key)))
 }
 
 // A batch is a slice of keys with the type erased, so that the code under the
 // generic types exists once and kernels can walk it.
 type batch struct {
-	first  unsafe.Pointer
-	count  int
-	stride uintptr // bytes from one string or slice header to the next; 0 for integers
+	first   unsafe.Pointer
+	count   int
+	stride  uintptr // bytes from one key, or its header, to the next
+	integer integerType
+}
+
+type integerType struct {
+	is   bool
+	sign signBit
 }
 
 func batchOf[K Key](keys []K) batch {
-	b := batch{first: unsafe.Pointer(unsafe.SliceData(keys)), count: len(keys)}
-	if !isInteger[K]() {
-		b.stride = unsafe.Sizeof(keys[0])
-	}
-	return b
+	first := unsafe.Pointer(unsafe.SliceData(keys))
+	return batch{first, len(keys), unsafe.Sizeof(keys[0]), integerType{isInteger[K](), signBitOf[K]()}}
 }
 
 // at returns the address of key i, which must exist.
-func (b batch) at(i int) unsafe.Pointer {
-	return unsafe.Add(b.first, uintptr(i)*max(b.stride, 8))
+func (b batch) at(i int) unsafe.Pointer { return unsafe.Add(b.first, uintptr(i)*b.stride) }
+
+// integers returns the len(spare) keys from the given one on, as 64 bits each:
+// where they lie if they are as wide, and otherwise in spare.
+func (b batch) integers(from int, spare []uint64) []uint64 {
+	if b.stride == 8 {
+		return unsafe.Slice((*uint64)(b.at(from)), len(spare))
+	}
+	for i := range spare {
+		spare[i] = b.integer.sign.widen(b.at(from+i), b.stride)
+	}
+	return spare
 }

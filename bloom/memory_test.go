@@ -22,6 +22,7 @@ func TestLargeTablesAreOffTheHeap(t *testing.T) {
 		t.Skip("this system has only the heap")
 	}
 	var before, after runtime.MemStats
+	runtime.GC() // so that other tests' tables do not count as unseen
 	runtime.ReadMemStats(&before)
 	f := made(New[string](50e6, 0.01))
 	runtime.ReadMemStats(&after)
@@ -34,12 +35,19 @@ func TestLargeTablesAreOffTheHeap(t *testing.T) {
 func TestDroppedTablesAreUnmapped(t *testing.T) {
 	kept := made(New[string](10e6, 0.01))
 	kept.Add("kept")
+	runtime.GC() // or its goal may still be that of another test
 	var all int64
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
 	for range 100 {
 		all += int64(made(New[string](50e6, 0.01)).Info().Bits / 8)
 	}
-	if left := mappings.size.Load(); left > all/2 {
+	if left := held.Load(); left > all/2 {
 		t.Errorf("%d of %d MiB are still mapped", left>>20, all>>20)
+	}
+	runtime.ReadMemStats(&after)
+	if after.NumForcedGC != before.NumForcedGC {
+		t.Error("a constructor forced a collection")
 	}
 	if !kept.MayContain("kept") {
 		t.Error("a filter in use lost its key")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // MaxBits is the limit on the memory of one table: 128 GiB.
@@ -15,7 +16,7 @@ var (
 	// this machine has free.
 	ErrTooLarge = errors.New("bloom: filter too large")
 	// ErrUnlike means that two filters differ in size, seed or scheme, and so
-	// have no union.
+	// have no union or intersection.
 	ErrUnlike = errors.New("bloom: filters are not alike")
 )
 
@@ -31,6 +32,7 @@ type config struct {
 	seed   uint64
 	seeded bool // WithSeed was given
 	scheme Scheme
+	clock  func() time.Time
 }
 
 // WithSeed sets the seed of the hash. The default is 0, so that filters made

@@ -25,7 +25,7 @@ const (
 // A Plan is the size that a filter would have, found without making it.
 type Plan struct {
 	Bits   uint64  // memory of the table
-	Probes int     // bits that one key sets
+	Probes int     // bits that one key sets, or bits of its fingerprint
 	Lines  int     // 64-byte lines that one key sets them in
 	Rate   float64 // false-positive rate to expect when full; at most the one asked
 }

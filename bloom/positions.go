@@ -7,13 +7,17 @@ import (
 
 // Positions returns the bits that key sets, counted from the start of the table.
 // It is for explaining an answer, and allocates.
-func (f *Filter[K]) Positions(key K) []uint64 { return f.table.positions(nil, 0, keyBytes(&key)) }
+func (f *Filter[K]) Positions(key K) []uint64 {
+	return f.table.positions(nil, 0, keyBytes(key, new(integerBytes)))
+}
 
 // Bit reports whether bit i is set. It panics unless i is below Info().Bits.
 func (f *Filter[K]) Bit(i uint64) bool { return f.table.bit(i) }
 
 // Positions is like [Filter.Positions].
-func (c *Concurrent[K]) Positions(key K) []uint64 { return c.table.positions(nil, 0, keyBytes(&key)) }
+func (c *Concurrent[K]) Positions(key K) []uint64 {
+	return c.table.positions(nil, 0, keyBytes(key, new(integerBytes)))
+}
 
 // Bit is like [Filter.Bit].
 func (c *Concurrent[K]) Bit(i uint64) bool { return c.table.bit(i) }
@@ -22,7 +26,7 @@ func (c *Concurrent[K]) Bit(i uint64) bool { return c.table.bit(i) }
 // lay end to end. The filter passes key if any one stage has all its bits set.
 func (s *Scalable[K]) Positions(key K) (positions []uint64) {
 	var start uint64
-	for i, text := 0, keyBytes(&key); i < len(s.series.stages); i++ {
+	for i, text := 0, keyBytes(key, new(integerBytes)); i < len(s.series.stages); i++ {
 		stage := &s.series.stages[i]
 		positions = stage.positions(positions, start, text)
 		start += stage.lines * lineBits

@@ -22,7 +22,7 @@ func TestPositionsAreTheBitsThatAddSets(t *testing.T) {
 			before[i] = f.Bit(uint64(i))
 		}
 		f.Add("key")
-		positions := f.Positions("key")
+		positions := f.(positioned).Positions("key")
 		positions = positions[len(positions)-f.Info().Probes:] // of the last stage
 		for i, was := range before {
 			if want := was || slices.Contains(positions, uint64(i)); f.Bit(uint64(i)) != want {

@@ -30,7 +30,7 @@ func TestEveryKindKeepsTheRate(t *testing.T) {
 	}
 	var cases []rateCase
 	for _, rate := range []float64{0.1, 1e-2, 1e-3, 1e-4, 1e-7} {
-		for _, kind := range []Kind{KindBlocked, KindClassic, KindCounting} {
+		for _, kind := range []Kind{KindBlocked, KindClassic, KindCounting, KindCuckoo} {
 			for _, n := range []uint64{1, 2, 10, 50, 100, 1000} {
 				cases = append(cases, rateCase{kind, n, n, rate, 10, 2000})
 			}
@@ -38,6 +38,7 @@ func TestEveryKindKeepsTheRate(t *testing.T) {
 		}
 		cases = append(cases,
 			rateCase{KindConcurrent, 5000, 5000, rate, 1, 50_000},
+			rateCase{KindWindow, 5000, 5000, rate, 1, 50_000},
 			rateCase{KindScalable, 1, 4095, rate, 1, 20_000},
 			rateCase{KindScalable, 5, 5 * 4095, rate, 1, 30_000})
 	}
@@ -53,6 +54,8 @@ func TestEveryKindKeepsTheRate(t *testing.T) {
 			{KindBlocked, 1.5e8, 1.5e8, 1e-7, 1, 1e9},
 			{KindConcurrent, 1e6, 1e6, 1e-7, 1, 5e8},
 			{KindConcurrent, 4.5e8, 4.5e8, 1e-2, 1, 2e7},
+			{KindCuckoo, 1e6, 1e6, 1e-7, 1, 5e8},
+			{KindCuckoo, 4.5e8, 4.5e8, 1e-2, 1, 2e7},
 			{KindScalable, 100, 100 * 4095, 1e-7, 1, 3e8},
 			{KindScalable, 6e4, 6e4 * 4095, 1e-2, 1, 1e7},
 		}

@@ -73,7 +73,7 @@ func PlanScalable(capacity uint64, rate float64, keys uint64) (Plan, error) {
 func (s *Scalable[K]) Add(key K) { s.series.add(hashKey(s.series.last().hasher, key)) }
 
 // AddAll is Add for each key, and faster.
-func (s *Scalable[K]) AddAll(keys []K) { s.series.addAll(batchOf(keys)) }
+func (s *Scalable[K]) AddAll(keys []K) { s.series.addAll(batchOf(keys), nil) }
 
 // MayContain is false only if key was never added.
 func (s *Scalable[K]) MayContain(key K) bool {
@@ -82,11 +82,20 @@ func (s *Scalable[K]) MayContain(key K) bool {
 
 // MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It panics if
 // out is shorter than keys.
-func (s *Scalable[K]) MayContainAll(keys []K, out []bool) { s.series.hasAll(batchOf(keys), out) }
+func (s *Scalable[K]) MayContainAll(keys []K, out []bool) {
+	anyHasAll(s.series.stages, batchOf(keys), out)
+}
 
 // TestAndAdd is like [Filter.TestAndAdd].
 func (s *Scalable[K]) TestAndAdd(key K) bool {
 	return s.series.add(hashKey(s.series.last().hasher, key))
+}
+
+// TestAndAddAll sets out[i] to TestAndAdd(keys[i]), in order, and is faster. It
+// panics if out is shorter than keys.
+func (s *Scalable[K]) TestAndAddAll(keys []K, out []bool) {
+	checkOut(len(keys), len(out))
+	s.series.addAll(batchOf(keys), out)
 }
 
 // Reset empties the filter, and shrinks it to its first capacity.
@@ -209,34 +218,42 @@ func (s *series) addUnlessIn(stages []table, hash uint64) (had bool) {
 	return false
 }
 
-func (s *series) addAll(keys batch) {
+// addAll puts in had, unless it is nil, whether each key was there before.
+func (s *series) addAll(keys batch, had []bool) {
 	var present [chunkKeys]bool
 	p := pipeline{hasher: s.last().hasher, keys: keys}
 	for p.next() {
-		s.hasChunk(&p, present[:])
+		anyHasChunk(s.stages, &p, present[:])
 		// The chunk's own keys change the last stage, and may start others.
 		open := len(s.stages) - 1
 		for i, hash := range p.chunk() {
 			if !present[i] {
-				s.addUnlessIn(s.stages[open:], hash)
+				present[i] = s.addUnlessIn(s.stages[open:], hash)
 			}
+		}
+		if had != nil {
+			copy(had[p.offset:p.end], present[:])
 		}
 	}
 }
 
-func (s *series) hasAll(keys batch, out []bool) {
+func anyHasAll(stages []table, keys batch, out []bool) {
 	checkOut(keys.count, len(out))
-	p := pipeline{hasher: s.last().hasher, keys: keys}
+	if len(stages) == 0 {
+		clear(out[:keys.count])
+		return
+	}
+	p := pipeline{hasher: stages[0].hasher, keys: keys}
 	for p.next() {
-		s.hasChunk(&p, out[p.offset:])
+		anyHasChunk(stages, &p, out[p.offset:])
 	}
 }
 
-func (s *series) hasChunk(p *pipeline, out []bool) {
+func anyHasChunk(stages []table, p *pipeline, out []bool) {
 	// Each bool is a byte, so eight of them are merged as one word.
 	var stage, merged [chunkKeys / 8]uint64
-	for i := range s.stages {
-		hasHashes(&s.stages[i], p.chunk(), p.ahead(&s.stages[i]), asBools(&stage))
+	for i := range stages {
+		hasHashes(&stages[i], p.chunk(), p.ahead(&stages[i]), asBools(&stage))
 		for j, word := range &stage {
 			merged[j] |= word
 		}

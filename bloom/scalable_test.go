@@ -61,3 +61,17 @@ func TestScalableThatCannotGrowLosesNoKey(t *testing.T) {
 		t.Errorf("EstimatedRate = %g hides that the filter is overfull", f.EstimatedRate())
 	}
 }
+
+func TestTestAndAddAllIsTestAndAddInOrder(t *testing.T) {
+	keys := make([]uint64, 3000)
+	for i := range keys {
+		keys[i] = uint64(i * i % 1009)
+	}
+	all, one, out := made(NewScalable[uint64](5, 0.1)), made(NewScalable[uint64](5, 0.1)), make([]bool, len(keys))
+	all.TestAndAddAll(keys, out)
+	for i, key := range keys {
+		if one.TestAndAdd(key) != out[i] {
+			t.Fatalf("key %d: %v", i, out[i])
+		}
+	}
+}

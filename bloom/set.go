@@ -3,19 +3,20 @@ package bloom
 import (
 	"fmt"
 	"io"
+	"time"
 )
 
-// Key is what a filter holds. A string and its bytes are the same key, and an
-// integer is the same key as its eight bytes in little-endian order.
-type Key interface{ ~string | ~[]byte | ~uint64 }
+// Key is what a filter holds. A string and its bytes are the same key. An integer
+// is the same key in any type that holds its value: its eight bytes as an int64 or
+// uint64, in little-endian order.
+type Key interface {
+	~string | ~[]byte |
+		~int | ~int8 | ~int16 | ~int32 | ~int64 |
+		~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
+}
 
-// Set is what every kind of filter does. Readers may overlap each other but
-// never a writer, except in a [Concurrent], where any calls may overlap.
-type Set[K Key] interface {
-	// Add records key. The filter keeps no reference to it.
-	Add(key K)
-	// AddAll is Add for each key, and faster.
-	AddAll(keys []K)
+// Querier is what every kind of filter does, and a [View] of one.
+type Querier[K Key] interface {
 	// MayContain is false only if key was never added.
 	MayContain(key K) bool
 	// MayContainAll sets out[i] to MayContain(keys[i]), and is faster. It
@@ -23,6 +24,17 @@ type Set[K Key] interface {
 	MayContainAll(keys []K, out []bool)
 	// Info describes the filter, in constant time.
 	Info() Info
+}
+
+// Set is what every kind of filter does but [Static]. Readers may overlap each
+// other but never a writer, except in a [Concurrent] or a [Window], where any calls
+// may overlap.
+type Set[K Key] interface {
+	Querier[K]
+	// Add records key. The filter keeps no reference to it.
+	Add(key K)
+	// AddAll is Add for each key, and faster.
+	AddAll(keys []K)
 	io.WriterTo
 }
 
@@ -36,6 +48,9 @@ const (
 	KindScalable                   // a Scalable
 	KindClassic                    // a Classic
 	KindCounting                   // a Counting
+	KindStatic                     // a Static
+	KindCuckoo                     // a Cuckoo
+	KindWindow                     // a Window
 )
 
 var kindNames = [...]string{
@@ -44,6 +59,9 @@ var kindNames = [...]string{
 	KindScalable:   "scalable",
 	KindClassic:    "classic",
 	KindCounting:   "counting",
+	KindStatic:     "static",
+	KindCuckoo:     "cuckoo",
+	KindWindow:     "window",
 }
 
 // String returns the kind's name in lower case.
@@ -59,15 +77,16 @@ func (k Kind) String() string {
 type Scheme uint8
 
 // Info describes a filter's shape. It does not depend on the keys, except that
-// a [Scalable] grows.
+// a [Scalable] grows, as does an overfull [Cuckoo].
 type Info struct {
 	Kind     Kind
-	Capacity uint64  // keys that it holds at Rate; for a Scalable, before it next grows
-	Rate     float64 // false-positive rate that was asked for
-	Bits     uint64  // memory of the table
-	Probes   int     // bits or counters that one key sets
-	Lines    int     // 64-byte lines that one key sets them in; 0 for Classic and Counting
-	Stages   int     // tables of a Scalable; 0 for the other kinds
-	Scheme   Scheme  // of a Classic or Counting
-	Seed     uint64  // of the hash; do not publish it if it is a secret
+	Capacity uint64        // keys that it holds at Rate; for a Scalable, before it next grows
+	Rate     float64       // false-positive rate that was asked for
+	Bits     uint64        // memory of the table
+	Probes   int           // bits or counters that one key sets; for Static and Cuckoo, bits of its fingerprint
+	Lines    int           // 64-byte lines that one key sets them in; 0 for the kinds without lines
+	Stages   int           // tables of a Scalable; 0 for the other kinds
+	Scheme   Scheme        // of a Classic or Counting
+	Seed     uint64        // of the hash; do not publish it if it is a secret
+	Span     time.Duration // of a Window
 }

@@ -3,6 +3,7 @@ package bloom
 import (
 	"errors"
 	"math"
+	"runtime"
 	"testing"
 	"testing/fstest"
 )
@@ -43,16 +44,18 @@ func TestTablesTogetherCannotExceedTheMachine(t *testing.T) {
 		t.Skip("/proc does not give the size of memory")
 	}
 	const size = 256 << 20
-	var held []memory
-	for uint64(len(held))*size <= total {
+	var tables []memory
+	for uint64(len(tables))*size <= total {
 		m, err := allocate(size)
 		if errors.Is(err, ErrTooLarge) {
-			// Dropping them makes room again, with no call from the user.
-			clear(held)
+			// Once they are collected there is room again.
+			for clear(tables); held.Load() >= size; runtime.Gosched() {
+				runtime.GC()
+			}
 			made(allocate(offHeapSize))
 			return
 		}
-		held = append(held, made(m, err))
+		tables = append(tables, made(m, err))
 	}
-	t.Errorf("allocated %d MiB on a machine of %d", len(held)*size>>20, total>>20)
+	t.Errorf("allocated %d MiB on a machine of %d", len(tables)*size>>20, total>>20)
 }

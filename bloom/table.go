@@ -27,7 +27,8 @@ import (
 type table struct {
 	shape
 	hasher hasher
-	shared bool // goroutines write to it at once, so Go code must use atomics
+	sign   signBit // of the type of key
+	shared bool    // goroutines write to it at once, so Go code must use atomics
 	memory
 }
 
@@ -157,14 +158,21 @@ func (t *table) reset() {
 	runtime.KeepAlive(t)
 }
 
-// union adds the keys of other.
-func (t *table) union(other *table) error {
+func (t *table) checkAlike(other *table) error {
 	switch {
 	case t.lines != other.lines || t.linesPerKey != other.linesPerKey:
 		return fmt.Errorf("%w: one has %d bits and %d probes, the other %d and %d", ErrUnlike,
 			t.lines*lineBits, t.linesPerKey*wordsPerLine, other.lines*lineBits, other.linesPerKey*wordsPerLine)
 	case t.seed != other.seed:
 		return fmt.Errorf("%w: their seeds differ", ErrUnlike)
+	}
+	return nil
+}
+
+// union adds the keys of other.
+func (t *table) union(other *table) error {
+	if err := t.checkAlike(other); err != nil {
+		return err
 	}
 	if !t.shared {
 		t.or(&other.memory)

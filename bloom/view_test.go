@@ -29,7 +29,7 @@ func TestViewAnswersAsTheFilterAtAnyAlignment(t *testing.T) {
 
 func TestViewMakesNoCopy(t *testing.T) {
 	for _, s := range oneOfEachKind(80) {
-		if s.Info().Kind == KindScalable {
+		if kind := s.Info().Kind; kind == KindScalable || kind == KindWindow {
 			continue
 		}
 		file := fileOf(s)

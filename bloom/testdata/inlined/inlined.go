@@ -7,3 +7,8 @@ func Calls(f *bloom.Filter[string], c *bloom.Concurrent[[]byte], classic *bloom.
 	f.Add("key")
 	return f.MayContain("key") && c.MayContain(key) && classic.MayContain(1)
 }
+
+func More(s *bloom.Static[string], c *bloom.Cuckoo[int32]) bool {
+	c.Add(1)
+	return s.MayContain("key") && c.MayContain(1)
+}
