@@ -1,6 +1,10 @@
 package bloomcmd
 
 import (
+	"errors"
+	"runtime"
+	"sync/atomic"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
@@ -9,13 +13,14 @@ import (
 
 func newAddCommand() *cobra.Command {
 	var format filterFormat
+	var field keyField
 	cmd := &cobra.Command{
 		Use:     "add FILTER FILE|-",
 		Short:   "Add the lines of a file to a filter",
 		Example: "  echo alice | dibs bloom add names.bloom -",
 		Args:    cli.Operands(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return format.change(cmd, args, func(set filterSet, keys *cli.Input) error {
+			return format.change(cmd, args, field, func(set filterSet, keys *keySource) error {
 				if _, err := addKeys(cmd, set, keys); err != nil {
 					return err
 				}
@@ -25,19 +30,35 @@ func newAddCommand() *cobra.Command {
 		},
 	}
 	format.addFlag(cmd)
+	field.addFlags(cmd)
 	return cmd
 }
 
-func addKeys(cmd *cobra.Command, set filterSet, keys *cli.Input) (added uint64, err error) {
-	err = keys.EachBatch(cmd.Context(), "adding", func(batch [][]byte) error {
-		set.AddAll(batch)
-		added += uint64(len(batch))
-		return nil
-	})
+// addKeys returns the number of keys, repeats included.
+func addKeys(cmd *cobra.Command, filter filterSet, source *keySource) (uint64, error) {
+	set, ok := filter.(bloom.Set[[]byte])
+	if !ok {
+		return 0, errors.New("a static filter takes no more keys; build it again from all of them")
+	}
+	var added atomic.Uint64
+	adder := func(addAll func([][]byte)) func(lines [][]byte) error {
+		return source.cutter(func(_, keys [][]byte) error {
+			addAll(keys)
+			added.Add(uint64(len(keys)))
+			return nil
+		})
+	}
+	var err error
+	if blocked, ok := set.(interface{ Loader() bloom.Loader[[]byte] }); ok && runtime.GOMAXPROCS(0) > 1 {
+		loader := blocked.Loader()
+		err = source.EachBatchInParallel(cmd.Context(), "adding", func() func([][]byte) error { return adder(loader.AddAll) })
+	} else {
+		err = source.EachBatch(cmd.Context(), "adding", adder(set.AddAll))
+	}
 	if scalable, ok := set.(*bloom.Scalable[[]byte]); ok && err == nil {
 		err = scalable.Err()
 	}
-	return added, err
+	return added.Load(), err
 }
 
 // warnIfFilterOverfull goes by the rate, since a file does not know how many keys it holds.

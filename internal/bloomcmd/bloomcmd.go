@@ -18,11 +18,12 @@ func New() *cobra.Command {
 		Long: `Size, build and query Bloom filter files.
 
 Keys are read one a line, and "-" is standard input or output. A key is the line's
-bytes without its LF or CRLF: spaces and case count, and an empty line is a key.`,
+bytes without its LF or CRLF: spaces and case count, and an empty line is a key.
+--field and --delimiter take the key from one field of the line.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newSizeCommand(), newBuildCommand(), newQueryCommand(),
+	cmd.AddCommand(newSizeCommand(), newBuildCommand(), newQueryCommand(), newUniqCommand(),
 		newAddCommand(), newRemoveCommand(), newMergeCommand(), newInfoCommand())
 	return cmd
 }

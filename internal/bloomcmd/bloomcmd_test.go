@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
@@ -214,5 +217,74 @@ func TestKeepsLinksAndPermissions(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(dir); info.Mode().Perm() != 0o600 || len(files) != 2 {
 		t.Errorf("mode %v, files %v", info.Mode(), files)
+	}
+}
+
+func TestUniqPrintsLinesAsTheyComeAndForgets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stdin, lines := io.Pipe()
+		printed, stdout := io.Pipe()
+		go run(t.Context(), []string{"bloom", "uniq", "-n", "10", "--window", "1m", "-"}, stdin, stdout, io.Discard)
+		defer lines.Close()
+		burst := numberedLines("burst", 5000)
+		for _, step := range []struct {
+			wait     time.Duration
+			in, want string
+		}{
+			{0, "a\nb\na\n", "a\nb\n"},
+			{59 * time.Second, "c\n" + burst, "c\n" + burst},
+			{time.Minute, "c\n" + burst + "d\n", "d\n"},
+			{time.Second, "c\nb\n", "b\n"},
+			{2 * time.Minute, "b\nc\n", "b\nc\n"},
+		} {
+			time.Sleep(step.wait)
+			go fmt.Fprint(lines, step.in)
+			got := make([]byte, len(step.want))
+			if _, err := io.ReadFull(printed, got); err != nil || string(got) != step.want {
+				t.Fatalf("printed %.40q, want %.40q (%v)", got, step.want, err)
+			}
+			synctest.Wait()
+		}
+	})
+}
+
+func TestUniqGrowsAndStopsRatherThanDropLines(t *testing.T) {
+	lines := numberedLines("line", 100_000)
+	if got, _ := runBloom(t, 0, strings.NewReader(lines+lines), "uniq", "-n", "100", "-p", "1e-12", "-"); got != lines {
+		t.Errorf("printed %d bytes of %d", len(got), len(lines))
+	}
+	got, stderr := runBloom(t, 2, strings.NewReader(lines), "uniq", "-n", "100", "-p", "1e-14", "-")
+	if !strings.HasPrefix(lines, got) || !strings.Contains(stderr, "too many distinct lines") {
+		t.Errorf("printed %d bytes, and %q", len(got), stderr)
+	}
+}
+
+func TestBuildIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	lines := numberedLines("key", 200_000)
+	one, _ := runBloom(t, 0, strings.NewReader(lines), "build", "-p", "1e-5", "-o", "-", "-")
+	runtime.GOMAXPROCS(6)
+	if six, _ := runBloom(t, 0, strings.NewReader(lines), "build", "-p", "1e-5", "-o", "-", "-"); six != one {
+		t.Error("the filters differ")
+	}
+}
+
+func TestQueryVerifiesALargeFilterWhenAskedOrWorthIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	runBloom(t, 0, strings.NewReader("a\n"), "build", "-n", "14e6", "-o", path, "-")
+	runBloom(t, 0, strings.NewReader("a\n"), "query", "--verify", path, "-")
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = file.WriteAt([]byte("damage"), 1000)
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	runBloom(t, 0, strings.NewReader("a\n"), "query", path, "-")
+	_, asked := runBloom(t, 2, strings.NewReader(""), "query", "--verify", path, "-")
+	_, worthIt := runBloom(t, 2, strings.NewReader(numberedLines("key", 5000)), "query", path, "-")
+	if !strings.Contains(asked, "checksum") || worthIt != asked {
+		t.Errorf("%q and %q", asked, worthIt)
 	}
 }

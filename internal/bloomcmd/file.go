@@ -9,9 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs/bloom"
@@ -21,8 +19,8 @@ import (
 
 // A filterSet is a filter of any kind, as the commands use it.
 type filterSet interface {
-	bloom.Set[[]byte]
-	Positions(key []byte) []uint64
+	bloom.Querier[[]byte]
+	io.WriterTo
 	EstimatedKeys() uint64
 	EstimatedRate() float64
 }
@@ -59,13 +57,18 @@ func (f *filterFormat) read(r io.Reader) (filterSet, error) {
 	case filterFormatBitsAndBlooms:
 		return bloom.ReadBitsAndBlooms[[]byte](r)
 	}
-	set, err := bloom.Read[[]byte](r)
-	if errors.Is(err, bloom.ErrFormat) {
-		return nil, fmt.Errorf("%w (another library's file needs --format)", err)
-	} else if err != nil {
-		return nil, err
+	set, err := bloom.ReadAny[[]byte](r)
+	if err != nil {
+		return nil, hintAtFormat(err)
 	}
 	return set.(filterSet), nil
+}
+
+func hintAtFormat(err error) error {
+	if errors.Is(err, bloom.ErrFormat) {
+		return fmt.Errorf("%w (another library's file needs --format)", err)
+	}
+	return err
 }
 
 // write takes any kind for our own format, and only the classic kind for another.
@@ -129,8 +132,8 @@ func (f *filterFormat) save(cmd *cobra.Command, path string, produce func() (fil
 }
 
 // change saves the filter at args[0] after apply has given it the keys at args[1].
-func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filterSet, *cli.Input) error) error {
-	keys, err := openKeysFor(cmd, args[0], args[1])
+func (f *filterFormat) change(cmd *cobra.Command, args []string, field keyField, apply func(filterSet, *keySource) error) error {
+	keys, err := field.openFor(cmd, args[0], args[1])
 	if err != nil {
 		return err
 	}
@@ -142,14 +145,6 @@ func (f *filterFormat) change(cmd *cobra.Command, args []string, apply func(filt
 		}
 		return set, apply(set, keys)
 	})
-}
-
-// openKeysFor opens the keys for the filter that is to be read from filterPath.
-func openKeysFor(cmd *cobra.Command, filterPath, keyPath string) (*cli.Input, error) {
-	if filterPath == "-" && keyPath == "-" {
-		return nil, errors.New("the filter and the keys cannot both come from standard input")
-	}
-	return cli.OpenInput(cmd, keyPath)
 }
 
 func isFileAt(info fs.FileInfo, path string) bool {
@@ -176,28 +171,5 @@ func replaceFilterFile(cmd *cobra.Command, path string, fill func(io.Writer) err
 			return err
 		}
 	}
-	unlock, err := lockFilterFile(cmd.Context(), path)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	defer unlock()
-	return atomicfile.Write(path, perm, fill)
-}
-
-// lockFilterFile locks a file beside path, since path itself is about to be replaced.
-func lockFilterFile(ctx context.Context, path string) (unlock func(), err error) {
-	lock := flock.New(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock"))
-	for {
-		if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-			return nil, err
-		}
-		// The last holder removes the file, and a lock on a removed file keeps nobody out.
-		held, err := lock.Stat()
-		if err == nil && isFileAt(held, lock.Path()) {
-			return func() { os.Remove(lock.Path()); lock.Close() }, nil
-		}
-		if err := errors.Join(err, lock.Unlock()); err != nil {
-			return nil, err
-		}
-	}
+	return atomicfile.WriteContext(cmd.Context(), path, perm, fill)
 }

@@ -38,6 +38,7 @@ type filterDescription struct {
 	Cells         uint64  `json:"cells,omitempty"`
 	Probes        int     `json:"probes"`
 	Stages        int     `json:"stages,omitempty"`
+	Window        string  `json:"window,omitempty"`
 	Seed          uint64  `json:"seed,omitempty,string"` // a JSON number would lose digits in many readers
 	Capacity      uint64  `json:"capacity,omitempty"`
 	Rate          float64 `json:"rate,omitempty"`
@@ -53,6 +54,9 @@ func describeFilter(path string, set filterSet) filterDescription {
 	}
 	if cells, ok := set.(interface{ Cells() uint64 }); ok {
 		d.Cells, d.Scheme = cells.Cells(), info.Scheme.String()
+	}
+	if info.Span > 0 {
+		d.Window = info.Span.String()
 	}
 	return d
 }
@@ -75,7 +79,10 @@ func (d filterDescription) print(cmd *cobra.Command) error {
 	row(d.Scheme != "", "scheme", d.Scheme)
 	row(true, "memory", fmt.Sprintf("%s (%d bits)", filterSizeText(d.Bits), d.Bits))
 	row(d.Kind == bloom.KindCounting.String(), "counters", d.Cells)
-	row(true, "probes", d.Probes)
+	prints := d.Kind == bloom.KindStatic.String() || d.Kind == bloom.KindCuckoo.String()
+	row(prints, "fingerprint", fmt.Sprint(d.Probes, " bits"))
+	row(!prints, "probes", d.Probes)
+	row(d.Window != "", "window", d.Window)
 	row(d.Stages > 0, "stages", d.Stages)
 	row(d.Seed != 0, "seed", d.Seed)
 	row(d.Capacity > 0, "made for", fmt.Sprintf("%d keys at rate %s", d.Capacity, filterRateText(d.Rate)))

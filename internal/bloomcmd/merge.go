@@ -66,7 +66,7 @@ func uniteFilters(into, other filterSet) (err error) {
 	case *bloom.Counting[[]byte]:
 		err = into.Union(other.(*bloom.Counting[[]byte]))
 	default:
-		return errors.New("scalable filters have no union that keeps their rate")
+		return fmt.Errorf("%s filters have no union that keeps their rate", into.Info().Kind)
 	}
 	if err != nil {
 		return fmt.Errorf("%w; build both with the same -n and other flags", err)

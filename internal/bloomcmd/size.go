@@ -29,7 +29,8 @@ func newSizeCommand() *cobra.Command {
 		Use:   "size -n N [-p P]",
 		Short: "Show the memory and probes that each kind of filter needs",
 		Long: `Show the memory and probes that each kind of filter needs, and its false-positive
-rate when full. The row "textbook" is the usual formula, for comparison.`,
+rate when full. The row "textbook" is the usual formula, for comparison. For
+static and cuckoo, "probes" is the bits of a fingerprint.`,
 		Example: "  dibs bloom size -n 300e6 -p 0.01",
 		Args:    cli.Operands(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,9 +49,9 @@ rate when full. The row "textbook" is the usual formula, for comparison.`,
 	return cmd
 }
 
-// sizes fails only if no kind can be made. Otherwise each row has its own error.
+// sizes fails only if no Bloom filter can be made. Otherwise each row has its own error.
 func sizes(n uint64, p float64) (rows []sizeRow, err error) {
-	if _, err := bloom.PlanClassic(n, p); err != nil { // the smallest kind
+	if _, err := bloom.PlanClassic(n, p); err != nil { // the smallest Bloom filter
 		return nil, err
 	}
 	row := func(kind string) func(bloom.Plan, error) {
@@ -67,6 +68,9 @@ func sizes(n uint64, p float64) (rows []sizeRow, err error) {
 	row("scalable")(bloom.PlanScalable(n, p, n))
 	row("classic")(bloom.PlanClassic(n, p))
 	row("counting")(bloom.PlanCounting(n, p))
+	row("static")(bloom.PlanStatic(n, p))
+	row("cuckoo")(bloom.PlanCuckoo(n, p))
+	row("window")(bloom.PlanWindow(n, p))
 	m, k, err := bloom.Optimal(n, p)
 	row("textbook")(bloom.Plan{Bits: m, Probes: k, Rate: bloom.ExactRate(m, k, n)}, err)
 	return rows, nil
