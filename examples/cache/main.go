@@ -1,7 +1,7 @@
 // Command cache shows a filter keeping one-hit wonders out of a cache, as content delivery networks do.
 //
 // Most objects on the web are asked for once. Storing them costs a disk write and evicts something useful. A Bloom
-// filter remembers, in about ten bits each, which objects were asked for before, and the cache stores only those.
+// filter remembers, in a few bytes each, which objects were asked for before, and the cache stores only those.
 package main
 
 import (
@@ -12,42 +12,37 @@ import (
 	"math/rand/v2"
 	"os"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dibs/dibs/bloom"
 )
 
-// A doorkeeper remembers recent requests. A filter cannot forget, so there are two: when the newer is full, the older
-// is emptied. Memory and the false-positive rate then stay bounded on an endless trace.
+// The trace has one request a millisecond. A server would leave out WithClock.
+const requestEvery = time.Millisecond
+
+// A doorkeeper remembers recent requests. It forgets old ones, so memory and the false-positive rate stay bounded on
+// an endless trace.
 type doorkeeper struct {
-	newer, older *bloom.Filter[uint64]
-	added        uint64
-	window       uint64 // objects in each filter
+	recent *bloom.Window[uint64]
+	now    time.Time
 }
 
-func newDoorkeeper(window uint64) (*doorkeeper, error) {
-	newer, err := bloom.New[uint64](window, 0.01)
-	if err != nil {
-		return nil, err
-	}
-	older, err := newer.Clone()
-	return &doorkeeper{newer: newer, older: older, window: window}, err
+// newDoorkeeper remembers an object for at least the given number of requests.
+func newDoorkeeper(requests int) (d *doorkeeper, err error) {
+	d = new(doorkeeper)
+	span, clock := time.Duration(requests)*requestEvery, func() time.Time { return d.now }
+	d.recent, err = bloom.NewWindow[uint64](uint64(requests), 0.01, span, bloom.WithClock(clock))
+	return d, err
 }
 
 // admit reports whether the object was asked for recently, and remembers it. A false positive only stores an object
 // one request early.
-func (d *doorkeeper) admit(object uint64) bool {
-	if d.newer.TestAndAdd(object) {
-		return true
-	}
-	seen := d.older.MayContain(object)
-	if d.added++; d.added == d.window {
-		d.older.Reset()
-		d.older, d.newer, d.added = d.newer, d.older, 0
-	}
-	return seen
+func (d *doorkeeper) admit(object uint64, at time.Time) bool {
+	d.now = at
+	return d.recent.TestAndAdd(object)
 }
 
-func admitAll(uint64) bool { return true }
+func admitAll(uint64, time.Time) bool { return true }
 
 type workload struct {
 	requests, slots int
@@ -58,17 +53,17 @@ type workload struct {
 type outcome struct{ hits, writes int }
 
 // replay runs the workload's trace, which is the same at every call, through an empty cache.
-func (w workload) replay(admit func(object uint64) bool) outcome {
+func (w workload) replay(admit func(object uint64, at time.Time) bool) outcome {
 	trace := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), w.skew, 1, w.objects-1)
 	cache := newLRU(w.slots)
 	var o outcome
-	for range w.requests {
+	for i := range w.requests {
 		object := trace.Uint64()
 		if cache.touch(object) {
 			o.hits++
 			continue
 		}
-		if admit(object) {
+		if admit(object, time.Time{}.Add(time.Duration(i)*requestEvery)) {
 			cache.insert(object)
 			o.writes++
 		}
@@ -80,7 +75,7 @@ func run(out io.Writer, w workload) (plain, guarded outcome, err error) {
 	if w.requests < 1 || w.slots < 1 || w.objects < 1 || !(w.skew > 1) {
 		return plain, guarded, fmt.Errorf("requests, slots and objects must be positive, and skew above 1: got %+v", w)
 	}
-	door, err := newDoorkeeper(uint64(w.slots))
+	door, err := newDoorkeeper(2 * w.slots)
 	if err != nil {
 		return plain, guarded, err
 	}
@@ -96,7 +91,7 @@ func run(out io.Writer, w workload) (plain, guarded outcome, err error) {
 		return plain, guarded, err
 	}
 	_, err = fmt.Fprintf(out, "\n%d bytes of filters saved %.0f%% of the writes.\n",
-		2*door.newer.Info().Bits/8, percent(plain.writes-guarded.writes, plain.writes))
+		door.recent.Info().Bits/8, percent(plain.writes-guarded.writes, plain.writes))
 	return plain, guarded, err
 }
 

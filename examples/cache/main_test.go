@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestSecondRequestAdmissionSavesWritesAndGainsHits(t *testing.T) {
@@ -22,9 +23,11 @@ func TestDoorkeeperRemembersOneWindowAndForgetsAfterTwo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var now time.Time
 	admitted := func(from, to uint64) (n int) {
 		for object := from; object < to; object++ {
-			if door.admit(object) {
+			now = now.Add(requestEvery)
+			if door.admit(object, now) {
 				n++
 			}
 		}

@@ -14,7 +14,7 @@ func TestFiltersSaveBlockReads(t *testing.T) {
 		t.Fatal(err)
 	}
 	none, theirs, ours := got[0], got[1], got[2]
-	if ours.blocksRead > none.blocksRead/5 || none.filterBytes != 0 || ours.filterBytes == 0 || ours.filterBytes > theirs.filterBytes*11/10 {
+	if ours.blocksRead > none.blocksRead/5 || none.filterBytes != 0 || ours.filterBytes == 0 || ours.filterBytes > theirs.filterBytes*8/10 {
 		t.Errorf("\n%s", &out)
 	}
 }

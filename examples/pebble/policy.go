@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/dibs/dibs/bloom"
@@ -21,35 +19,26 @@ func (policy) MayContain(_ pebble.FilterType, block, key []byte) bool {
 	return err != nil || view.MayContain(key)
 }
 
+// NewWriter builds Static filters, the smallest kind, since a table file never changes.
 func (p policy) NewWriter(pebble.FilterType) pebble.FilterWriter {
-	return &filterWriter{rate: float64(p)}
-}
-
-// A filterWriter holds a table's keys until it knows how many there are.
-type filterWriter struct {
-	rate  float64
-	arena []byte // the keys' bytes: Pebble reuses the slices that it passes
-	keys  [][]byte
-}
-
-func (w *filterWriter) AddKey(key []byte) {
-	if n := len(w.keys); n > 0 && bytes.Equal(w.keys[n-1], key) {
-		return // another version of the same key
+	builder, err := bloom.NewStaticBuilder[[]byte](float64(p))
+	if err != nil {
+		panic(err) // the policy is not a rate
 	}
-	w.arena = append(w.arena, key...)
-	w.keys = append(w.keys, w.arena[len(w.arena)-len(key):])
+	return filterWriter{builder}
 }
+
+type filterWriter struct{ builder *bloom.StaticBuilder[[]byte] }
+
+// AddKey may get a key once for each of its versions. The builder drops repeats.
+func (w filterWriter) AddKey(key []byte) { w.builder.Add(key) }
 
 // Finish has no way to report an error. It then writes nothing, and MayContain says "maybe" for that table.
-func (w *filterWriter) Finish(dst []byte) []byte {
-	keys := w.keys
-	w.arena, w.keys = w.arena[:0], w.keys[:0]
-
-	filter, err := bloom.New[[]byte](uint64(max(len(keys), 1)), w.rate)
+func (w filterWriter) Finish(dst []byte) []byte {
+	filter, err := w.builder.Build()
 	if err != nil {
 		return dst
 	}
-	filter.AddAll(keys)
 	block, err := filter.AppendBinary(dst)
 	if err != nil {
 		return dst
