@@ -37,7 +37,7 @@ type boostVariant struct {
 var boostVariants = []boostVariant{
 	{variant: "default", one: "Boost, one key", bulk: boostBulk},
 	{variant: "default", hugePages: true, bulk: boostHuge},
-	{variant: "xxh3", one: "Boost with XXH3, one key", bulk: "Boost with XXH3, bulk"},
+	{variant: "xxh3", one: "Boost with XXH3, one key", bulk: boostXXH3},
 	{variant: "floor", hugePages: true, bulk: floor},
 }
 

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/dibs/dibs/bloom"
 )
+
+var batchSizes = []int{1, 2, 4, 8, 16, 32, 64}
 
 // printBreadth prints the times of everything else that users call.
 func (b *benchmark) printBreadth() {
@@ -55,7 +56,7 @@ func (b *benchmark) keyShapes(w workload[string]) []result {
 	asBytes := mapLists(w, func(keys []string) [][]byte {
 		out := make([][]byte, len(keys))
 		for i, key := range keys {
-			out[i] = unsafe.Slice(unsafe.StringData(key), len(key))
+			out[i] = bytesOf(key)
 		}
 		return out
 	})
@@ -76,7 +77,7 @@ func (b *benchmark) keyShapes(w workload[string]) []result {
 func (b *benchmark) callShapes(w workload[string]) []result {
 	f := bloom.Set[string](filled(w, bloom.New[string]))
 	contenders := []contender{oneByOne("one key", w, f, f.Info().Bits, addSet, hasSet)}
-	for _, size := range []int{1, 2, 4, 8, 16, 32, 64} {
+	for _, size := range batchSizes {
 		contenders = append(contenders, inBatches(fmt.Sprint("batches of ", size), w, f, size))
 	}
 	return group(b, "Through `Set`", w, contenders...)

@@ -34,16 +34,20 @@ func inBatches[K bloom.Key](name string, w workload[K], f bloom.Set[K], size int
 				f.AddAll(keys)
 			}
 		}),
-		timedBatch(len(w.lookups), func(out []bool) {
-			for i := 0; i < len(out); i += size {
-				f.MayContainAll(w.lookups[i:min(i+size, len(out))], out[i:])
-			}
-		}),
+		lookUpInBatches(w, f, size),
 	}
 }
 
+func lookUpInBatches[K bloom.Key](w workload[K], f bloom.Querier[K], size int) pass {
+	return timedBatch(len(w.lookups), func(out []bool) {
+		for i := 0; i < len(out); i += size {
+			f.MayContainAll(w.lookups[i:min(i+size, len(out))], out[i:])
+		}
+	})
+}
+
 func inOneBatch[K bloom.Key](name string, w workload[K], f bloom.Set[K]) contender {
-	return inBatches(name, w, f, len(w.lookups))
+	return inBatches(name, w, f, max(len(w.adds), len(w.lookups)))
 }
 
 func filterPair[K bloom.Key](w workload[K]) []contender {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,6 +23,11 @@ type benchmark struct {
 	variants []boostVariant // none without a driver
 }
 
+type table struct {
+	name  string
+	print func()
+}
+
 func main() {
 	log.SetFlags(0)
 	if err := run(os.Args[1:], os.Stdout); err != nil {
@@ -30,12 +36,12 @@ func main() {
 }
 
 func run(args []string, out io.Writer) error {
-	b := benchmark{out: out}
+	b := &benchmark{out: out}
 	flags := flag.NewFlagSet("filters", flag.ExitOnError)
 	words := flags.String("words", "/usr/share/dict/american-english-insane", "`file` of words to make keys of")
 	include := flags.String("boost", "", "`directory` that holds boost/bloom.hpp; without it, Boost is left out")
-	sizes := flags.String("sizes", "1e5,1e7,3e8", "capacities, with commas between; the breadth table takes the first two")
-	only := flags.String("only", "", "print only the `table` of peers, or of breadth")
+	sizes := flags.String("sizes", "1e5,1e7,3e8", "capacities, with commas between; some tables take only the first two")
+	only := flags.String("only", "", "print only one `table`: peers, breadth, loader, static, cuckoo or kinds")
 	flags.IntVar(&b.timed, "keys", 1_000_000, "keys in one timed pass")
 	flags.IntVar(&b.rounds, "rounds", 5, "timed passes, of which the median is shown")
 	err := flags.Parse(args)
@@ -45,8 +51,13 @@ func run(args []string, out io.Writer) error {
 	if b.timed < 100 || b.rounds < 1 {
 		return fmt.Errorf("-keys must be at least 100 and -rounds at least 1, not %d and %d", b.timed, b.rounds)
 	}
-	if *only != "" && *only != "peers" && *only != "breadth" {
-		return fmt.Errorf("-only must be peers or breadth, not %q", *only)
+	tables := []table{
+		{"peers", b.printPeers}, {"breadth", b.printBreadth}, {"loader", b.printLoader},
+		{"static", b.printStatic}, {"cuckoo", b.printCuckoo}, {"kinds", b.printNewerKinds},
+	}
+	tables = slices.DeleteFunc(tables, func(t table) bool { return *only != "" && t.name != *only })
+	if len(tables) == 0 {
+		return fmt.Errorf("-only: there is no table %q", *only)
 	}
 	for text := range strings.SplitSeq(*sizes, ",") {
 		size, err := strconv.ParseFloat(text, 64)
@@ -70,11 +81,8 @@ func run(args []string, out io.Writer) error {
 		b.variants = boostVariants
 	}
 
-	if *only != "breadth" {
-		b.printPeers()
-	}
-	if *only != "peers" {
-		b.printBreadth()
+	for _, t := range tables {
+		t.print()
 	}
 	return nil
 }

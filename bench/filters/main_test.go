@@ -23,7 +23,8 @@ func TestEveryRowIsPrinted(t *testing.T) {
 	if err := run([]string{"-words", path, "-boost", include, "-sizes", "1e3,5e3", "-keys", "2000", "-rounds", "1"}, &out); err != nil {
 		t.Fatal(err)
 	}
-	rows := []string{oursOne, oursBatch + ", against " + parquetGo, classicOne, "`Counting`: batch", "Rate 1e-6: " + oursBatch}
+	rows := []string{oursOne, oursBatch + ", against " + parquetGo, classicOne, "`Counting`: batch", "Rate 1e-6: " + oursBatch,
+		staticBatch + ", against " + binaryFuse, cuckooOne + ", against " + cuckooPeer, "`Window`: one key"}
 	if include != "" {
 		rows = append(rows, boostBulk, floor)
 	}

@@ -16,6 +16,7 @@ const (
 	parquetGo     = "parquet-go"
 	boostBulk     = "Boost, bulk"
 	boostHuge     = "Boost on huge pages, bulk"
+	boostXXH3     = "Boost with XXH3, bulk"
 	floor         = "floor: touch a ready hash's line"
 )
 
@@ -25,6 +26,7 @@ var ratios = [][2]string{
 	{oursBatch, parquetGo},
 	{oursBatch, boostBulk},
 	{oursBatch, boostHuge},
+	{oursBatch, boostXXH3},
 	{classicOne, bitsAndBlooms},
 }
 
@@ -34,8 +36,12 @@ func (b *benchmark) printPeers() {
 	for _, size := range b.sizes {
 		columns = append(columns, b.measurePeers(newWorkload(b.words.appendKey, size, maxHeld, b.timed)))
 	}
+	b.printComparison("add / lookup", b.sizes, columns, ratios)
+}
 
-	b.header("ns a key, add / lookup", b.sizes, "Bits a key", "Measured rate")
+// printComparison prints a column of times for each size, and then the ratios of some pairs of rows.
+func (b *benchmark) printComparison(calls string, sizes []int, columns [][]result, ratios [][2]string) {
+	b.header("ns a key, "+calls, sizes, "Bits a key", "Measured rate")
 	for i, first := range columns[0] {
 		cells := []string{first.name}
 		for _, column := range columns {
@@ -48,7 +54,7 @@ func (b *benchmark) printPeers() {
 		}
 	}
 
-	b.header("Times faster, add / lookup", b.sizes)
+	b.header("Times faster, "+calls, sizes)
 	for _, names := range ratios {
 		ours := slices.IndexFunc(columns[0], func(r result) bool { return r.name == names[0] })
 		peer := slices.IndexFunc(columns[0], func(r result) bool { return r.name == names[1] })

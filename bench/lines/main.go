@@ -1,12 +1,13 @@
-// Command lines times dibs bloom build and query beside a plain bufio.Scanner loop over bits-and-blooms. Each is a
-// process of its own that reads a file and writes a file, timed from start to exit.
+// Command lines times dibs bloom build and query beside a plain bufio.Scanner loop over bits-and-blooms, and uniq
+// beside awk. Each is a process of its own that reads a file and writes a file, timed from start to exit.
 package main
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -25,6 +26,7 @@ func main() {
 	dibs := flag.String("dibs", "dibs", "`path` of the command to time")
 	lines := flag.Int("lines", 10_000_000, "lines to build from, and to query")
 	rounds := flag.Int("rounds", 5, "runs, of which the median is shown")
+	awk := flag.String("awk", "awk", "`path` of the awk to compare uniq with")
 	flag.Parse()
 
 	var err error
@@ -37,14 +39,14 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	default:
-		err = compare(*dibs, *lines, *rounds)
+		err = compare(*dibs, *awk, *lines, *rounds)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func compare(dibs string, lines, rounds int) error {
+func compare(dibs, awk string, lines, rounds int) error {
 	dir, err := os.MkdirTemp("", "lines")
 	if err != nil {
 		return err
@@ -76,45 +78,57 @@ func compare(dibs string, lines, rounds int) error {
 		{"`dibs bloom build`, counting the lines first", 0, 0, []string{dibs, "bloom", "build", "-o", at("ours"), at("keys")}},
 		{"Scanner loop, query", 3, present, []string{self, "peer-query", at("peer"), at("asked")}},
 		{"`dibs bloom query`", 3, present, []string{dibs, "bloom", "query", at("ours"), at("asked")}},
+		{"`dibs bloom build --kind static`", 0, 0, []string{dibs, "bloom", "build", "--kind", "static", "-p", "0.00390625", "-o", at("ours"), at("keys")}},
+		{"`dibs bloom query` of that", 3, present, []string{dibs, "bloom", "query", at("ours"), at("asked")}},
+		{"`awk '!seen[$0]++'`", 7, lines, []string{awk, "!seen[$0]++", at("keys")}},
+		{"`dibs bloom uniq`", 7, lines - 1, []string{dibs, "bloom", "uniq", at("keys")}},
+		{"`dibs bloom uniq -n`", 7, lines - 1, []string{dibs, "bloom", "uniq", "-n", n, at("keys")}},
 	}
-	times := make([][]float64, len(runs))
+	times, peaks := make([][]float64, len(runs)), make([]int64, len(runs))
 	for range rounds {
 		for i, r := range runs {
-			seconds, printed, err := timeCommand(r.command, at("output"))
+			seconds, peak, printed, err := timeCommand(r.command, at("output"))
 			if err != nil {
 				return fmt.Errorf("%s: %w", r.name, err)
 			}
 			if printed < r.printed || printed > r.printed+lines/50+10 {
 				return fmt.Errorf("%s printed %d lines, where %d are present", r.name, printed, r.printed)
 			}
-			times[i] = append(times[i], seconds)
+			times[i], peaks[i] = append(times[i], seconds), max(peaks[i], peak)
 		}
 	}
 
 	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[rounds/2] }
-	fmt.Printf("| %d lines | Seconds | Times faster |\n|---|--:|--:|\n", lines)
+	fmt.Printf("| %d lines | Seconds | Times faster | Peak MB |\n|---|--:|--:|--:|\n", lines)
 	for i, r := range runs {
-		fmt.Printf("| %s | %.3f | %.1f |\n", r.name, median(i), median(r.peer)/median(i))
+		fmt.Printf("| %s | %.3f | %.1f | %d |\n", r.name, median(i), median(r.peer)/median(i), peaks[i]/1e6)
 	}
 	return nil
 }
 
-func timeCommand(command []string, output string) (seconds float64, printed int, err error) {
+func timeCommand(command []string, output string) (seconds float64, peak int64, printed int, err error) {
 	os.Remove(output) // some file systems flush a file that is truncated and written again
 	out, err := os.Create(output)
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	defer out.Close()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = out, os.Stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	seconds = time.Since(start).Seconds()
-	text, err := os.ReadFile(output)
-	return seconds, bytes.Count(text, []byte("\n")), err
+	// A child's peak is at least its parent's, so the output is not read whole.
+	if _, err := out.Seek(0, io.SeekStart); err != nil {
+		return 0, 0, 0, err
+	}
+	lines := bufio.NewScanner(out)
+	for lines.Scan() {
+		printed++
+	}
+	return seconds, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, printed, lines.Err()
 }
 
 // writeInputs writes n distinct keys, each a word and a number, and n lines to ask for, about half of them keys.
