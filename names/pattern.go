@@ -17,8 +17,19 @@ type pattern struct {
 type patternSet struct {
 	byEnd, byStart, byMiddle *buckets // nil if empty
 	rest                     []*pattern
-	keyer                    keyer
+
+	// These sum up the above for mayMatch.
+	unanchored    bool
+	firsts, lasts pairSet
+
+	keyer keyer
 }
+
+// pairSet holds pairs of bytes, of whose second it keeps only enough to tell letters apart.
+type pairSet [256]uint32
+
+func (s *pairSet) add(pair []byte)      { s[pair[0]] |= 1 << (pair[1] % 32) }
+func (s *pairSet) has(pair []byte) bool { return s[pair[0]]>>(pair[1]%32)&1 != 0 }
 
 type buckets [1024][]*pattern
 
@@ -52,23 +63,25 @@ func newPatternSet(list []string, k keyer) patternSet {
 		switch first, last := p.pieces[0], p.pieces[len(p.pieces)-1]; {
 		case len(first) >= 2:
 			file(&s.byStart, first, p)
+			s.firsts.add(first)
 		case len(last) >= 2 && k.email: // most addresses end alike
 			file(&s.byMiddle, last[min(1, len(last)-2):], p)
 		case len(last) >= 2:
 			file(&s.byEnd, last[len(last)-2:], p)
+			s.lasts.add(last[len(last)-2:])
 		case len(longest) >= 2:
 			file(&s.byMiddle, longest, p)
 		default:
 			s.rest = append(s.rest, p)
 		}
 	}
+	s.unanchored = s.byMiddle != nil || s.rest != nil
 	return s
 }
 
 // mayMatch is false for most keys that match nothing.
 func (s *patternSet) mayMatch(key []byte) bool {
-	return len(key) < 2 || s.rest != nil || s.byMiddle != nil ||
-		s.byEnd != nil && *s.byEnd.at(key[len(key)-2:]) != nil || s.byStart != nil && *s.byStart.at(key) != nil
+	return s.unanchored || len(key) > 1 && (s.firsts.has(key) || s.lasts.has(key[len(key)-2:]))
 }
 
 // matches reports whether some pattern matches a name, which is in its stored form or is ASCII.

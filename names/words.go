@@ -46,7 +46,7 @@ func outlineASCII(c rune) rune {
 // Punctuation inside it does not count.
 type wordSet struct {
 	byOutline map[string][]word
-	sieve     sieve // of each outline's weight, with its first byte twice, which tells most anagrams apart
+	sieve     sieve // of each outline's wordWeight
 	longest   int   // of the outlines
 	numbers   bool  // some word has no letter
 	keyer     keyer
@@ -70,7 +70,7 @@ func newWordSet(list []string, k keyer) wordSet {
 		}
 		s.byOutline[string(outline)] = append(s.byOutline[string(outline)], w)
 		s.longest = max(s.longest, len(outline))
-		weights = append(weights, weigh(outline)+byteWeights[outline[0]])
+		weights = append(weights, wordWeight(outline))
 	}
 	for _, text := range list {
 		w := word{string(s.appendLetters(nil, text)), utf8.RuneCountInString(text) >= longWord}
@@ -85,6 +85,9 @@ func newWordSet(list []string, k keyer) wordSet {
 	s.sieve = newSieve(weights)
 	return s
 }
+
+// wordWeight counts the first byte twice, which tells most anagrams apart.
+func wordWeight(outline []byte) weight { return weigh(outline) + byteWeights[outline[0]] }
 
 // sift is false for nearly all names without a word.
 func (s *wordSet) sift(name string) bool {
@@ -157,6 +160,9 @@ func (s *wordSet) starts(text string) bool {
 }
 
 func (s *wordSet) has(text string, outline []byte) bool {
+	if len(outline) == 0 || !s.sieve.mayHave(wordWeight(outline)) {
+		return false
+	}
 	words := s.byOutline[string(outline)]
 	if words == nil {
 		return false
