@@ -1,7 +1,7 @@
 package bloom
 
 // Classic is the filter of the textbooks: m bits, of which each key sets k,
-// anywhere among them. It is the smallest kind, and the one that other libraries'
+// anywhere among them. It is the smallest Bloom filter, and the one that other libraries'
 // files hold. A lookup touches k cache lines where a [Filter] touches one.
 //
 // Lookups may overlap each other but not a write. Make one with [NewClassic] or

@@ -10,17 +10,20 @@
 //
 // Start with [Filter], and take another only for the reason given.
 //
-//   - [Filter] is the fastest. A key's bits share a cache line, which costs about
-//     5% more memory than the textbook's filter at a rate of 1%.
-//   - [Concurrent] is a Filter that goroutines may add to while others use it.
-//   - [Scalable] grows, for when you cannot tell how many keys there will be.
-//   - [Classic] has m bits and k probes. It is the smallest, and the one that reads
-//     and writes the files of Guava and bits-and-blooms.
-//   - [Counting] can remove keys, at four times Classic's memory.
+//	Kind        Bits a key at 1%  Take it when
+//	Filter      10.1              you have no reason for another: it is the fastest
+//	Static       7.5              all keys are known in advance
+//	Cuckoo      10.9              keys must be removed
+//	Window      23.2              keys must be forgotten after a time
+//	Concurrent  10.1              goroutines add while others use it
+//	Scalable    14.6 and more     the number of keys is unknown
+//	Classic      9.6              you need a given m and k, or another library's file
+//	Counting    38.4              you need removal and Union, or counters to inspect
 //
-// Each is a [Set], with keys that are strings, byte slices or integers. If you
-// have keys in hand by the dozen, use AddAll and MayContainAll: in a filter larger
-// than the processor's cache they are several times faster.
+// Each is a [Set], except [Static], which is only a [Querier]. Keys are strings,
+// byte slices or integers. If you have keys in hand by the dozen, use AddAll and
+// MayContainAll: in a filter larger than the processor's cache they are several
+// times faster. A [Loader] fills one filter from all cores.
 //
 // # The rate
 //
@@ -34,13 +37,15 @@
 //
 // # Files
 //
-// WriteTo and [Read] store any kind in one checksummed format, which is the same
-// on every machine, and every kind has the methods of package encoding. A [View]
-// queries such a file where it lies in memory. For other libraries' files, see
-// [ReadGuava] and [ReadBitsAndBlooms].
+// WriteTo and [ReadAny] store any kind in one checksummed format, which is the same
+// on every machine, and every kind has the methods of package encoding. [Open] maps
+// such a file, and a [View] queries one where it lies in memory. For other
+// libraries' files, see [ReadGuava] and [ReadBitsAndBlooms].
 //
 // # Memory
 //
 // A large table lies outside Go's heap, so that it does not raise the collector's
-// goal. It is freed when the filter is no longer reachable.
+// goal. It is freed by the first collection after the filter is no longer reachable.
+// The package never forces one. Instead, once a gibibyte of tables has been made
+// since the last (less on a small machine), it puts the next on the heap.
 package bloom

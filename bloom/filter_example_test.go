@@ -3,6 +3,7 @@ package bloom_test
 import (
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/dibs/dibs/bloom"
 )
@@ -45,4 +46,41 @@ func ExamplePlanBlocked() {
 	}
 	fmt.Printf("%.2f GB, %d cache line a key\n", float64(plan.Bits)/8e9, plan.Lines)
 	// Output: 1.26 GB, 1 cache line a key
+}
+
+func ExampleNewStatic() {
+	blocked, err := bloom.NewStatic([]string{"123456", "password", "qwerty", "password"}, 1e-6)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(blocked.MayContain("qwerty"), blocked.MayContain("correct horse"), blocked.Info().Capacity)
+	// Output: true false 3
+}
+
+func ExampleCuckoo_Remove() {
+	online, err := bloom.NewCuckoo[int](10_000, 0.001)
+	if err != nil {
+		log.Fatal(err)
+	}
+	online.AddAll([]int{7, 42})
+	online.Remove(7)
+	fmt.Println(online.MayContain(7), online.MayContain(42))
+	// Output: false true
+}
+
+func ExampleNewWindow() {
+	now := time.Now()
+	recent, err := bloom.NewWindow[string](10_000, 0.001, time.Hour, bloom.WithClock(func() time.Time { return now }))
+	if err != nil {
+		log.Fatal(err)
+	}
+	recent.Add("alice")
+	for range 3 {
+		fmt.Println(recent.MayContain("alice"))
+		now = now.Add(time.Hour)
+	}
+	// Output:
+	// true
+	// true
+	// false
 }

@@ -24,7 +24,7 @@ var guavaStrategies = []Scheme{SchemeGuava32, SchemeGuava}
 // that. The format has no checksum, so damage to the bits goes unnoticed.
 //
 // The file does not say how keys became bytes. A string matches
-// Funnels.stringFunnel(UTF_8), a uint64 longFunnel, and a []byte byteArrayFunnel.
+// Funnels.stringFunnel(UTF_8), an integer longFunnel, and a []byte byteArrayFunnel.
 // For integerFunnel pass 4 little-endian bytes, and for unencodedCharsFunnel UTF-16LE.
 func ReadGuava[K Key](r io.Reader) (*Classic[K], error) {
 	var head [6]byte

@@ -1,8 +1,14 @@
 package bloom
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -26,6 +32,20 @@ func TestIntegerHashesAsItsBytes(t *testing.T) {
 		want := hashKey(h, binary.LittleEndian.AppendUint64(nil, key))
 		if hashKey(h, key) != want || h.sumInteger(key) != want {
 			t.Fatalf("%#x and its bytes hash differently", key)
+		}
+	}
+}
+
+func TestTheFormatPageHasTheRightVectors(t *testing.T) {
+	page := string(made(os.ReadFile("../docs/bloom-format.md")))
+	rows := regexp.MustCompile("(?m)^\\| (?:empty|`(.+)`(?: (\\d+) times)?) \\| `([0-9a-f]{16})` \\| `([0-9a-f]{16})` \\|").FindAllStringSubmatch(page, -1)
+	if len(rows) < 10 {
+		t.Fatalf("found %d vectors", len(rows))
+	}
+	for _, row := range rows {
+		key := strings.Repeat(row[1], made(strconv.Atoi(cmp.Or(row[2], "1"))))
+		if got := fmt.Sprintf("%016x %016x", hashKey(newHasher(0), key), hashKey(newHasher(42), key)); got != row[3]+" "+row[4] {
+			t.Errorf("%q hashes to %s", key, got)
 		}
 	}
 }
