@@ -1,15 +1,15 @@
 package dibs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/dibs/dibs/internal/bulk"
-	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/job"
+	"github.com/dibs/dibs/internal/job/importer"
 	"github.com/dibs/dibs/internal/namefile"
-	"github.com/dibs/dibs/names"
 )
 
 // ImportOptions describe an input. The zero value works its layout out.
@@ -20,6 +20,7 @@ type ImportOptions struct {
 	Format      string // list, csv, tsv, escaped, json or jsonl
 	Column      string // the header of the names, their dotted path in JSON, or their column's number if there is no header
 	OwnerColumn string // likewise, or "none"
+	ScopeColumn string // likewise, for a scoped space; never guessed
 	Encoding    string // such as windows-1252, if it is not UTF-8
 	Null        string // the word for null, such as NULL
 	DryRun      bool   // count and report, and write nothing
@@ -50,108 +51,47 @@ type ImportSummary struct {
 // The whole input is read before anything is stored, so a malformed one stores nothing. Nor does one whose format or
 // column had to be guessed, if most of its first names have characters that the rules refuse: that is an
 // *ImportOptionError. With o.From, input must be nil.
-func (r *Registry) Import(ctx context.Context, input io.Reader, o ImportOptions) (ImportSummary, error) {
-	v, err := r.index.Latest(ctx)
-	if err != nil {
-		return ImportSummary{}, unavailable(ctx, err)
+//
+// An export's lines go to the spaces that they name, which are added if need be, and the others to this one.
+func (s Space) Import(ctx context.Context, input io.Reader, o ImportOptions) (ImportSummary, error) {
+	report := namefile.NewReport(cmp.Or(o.Report, io.Discard))
+	options := importer.Options{
+		Space: s.name, Scope: s.scope, DryRun: o.DryRun, MaxOwner: MaxOwnerBytes,
+		KeepRules: s.r.config.Rules != "" || s.r.config.RuleSet != nil,
+		Options:   job.Options{TempDir: o.TempDir, Progress: o.Progress},
 	}
-	im := &importer{
-		ImportOptions: o, rules: v.Rules, began: v.Now(), job: bulk.Job{Store: r.store, Identity: v.Identity()},
-		names: bulk.NewNames(o.TempDir), links: bulk.NewLinks(o.TempDir), report: namefile.NewReport(io.Discard),
-	}
-	defer im.names.Close()
-	defer im.links.Close()
 	if o.Report != nil {
-		im.report = namefile.NewReport(o.Report)
+		options.Report = func(f job.Finding) {
+			_ = report.Write(f.Line, f.Kind, f.Members[0].Name, f.Members[0].Owner, f.Detail) // Flush has the first error
+		}
 	}
-	if err := im.read(ctx, input); err != nil {
-		return ImportSummary{}, fmt.Errorf("%w; nothing was stored", exposeOption(err))
-	}
-
-	if o.DryRun {
-		err = im.rehearse(ctx)
-	} else if err = im.store(ctx); err == nil && im.job.Last.Lease != 0 {
-		err = r.index.Settle(ctx, im.job.Last)
-	}
-	if err = errors.Join(unavailable(ctx, err), im.report.Flush()); err != nil && !o.DryRun {
-		err = fmt.Errorf("%w; %d names were stored, and the same import can be run again", err, im.sum.Added+im.sum.Collisions)
-	}
-	return im.sum, err
-}
-
-// importer is the state of one call of Import.
-type importer struct {
-	ImportOptions
-	rules  *names.Rules
-	began  ledger.Time
-	job    bulk.Job
-	names  *bulk.Names
-	links  *bulk.Links
-	linked int64
-	report *namefile.Report
-
-	sum      ImportSummary
-	pending  ImportSummary // of the open transaction
-	findings []finding     // likewise
-}
-
-// finding is a line of the report.
-type finding struct {
-	line         int64
-	kind, detail string
-	ledger.Member
-}
-
-// read gives each row its key, and hands it to the sorters.
-func (im *importer) read(ctx context.Context, input io.Reader) error {
-	rows, err := openImport(ctx, input, im.ImportOptions, im.rules)
-	if err != nil {
+	var im *importer.Importer
+	err := s.r.run(ctx, func() (err error) {
+		if err := s.r.catchUp(ctx); err != nil {
+			return err
+		}
+		im, err = importer.New(ctx, s.r.db, options)
 		return err
+	})
+	if err != nil {
+		return ImportSummary{}, err
 	}
-	defer rows.close()
-	var key []byte
-	for {
-		row, err := rows.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if im.sum.Read++; im.sum.Read%4096 == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if row.Skip != "" {
-			im.sum.Skipped++
-			err = im.report.Write(row.Line, "skipped", row.Name, row.Owner, row.Skip)
-		} else if key, err = im.add(key[:0], row); err != nil {
-			err = fmt.Errorf("%s: %w", rows.Place(row.Line), err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
+	defer im.Close()
 
-func (im *importer) add(key []byte, row namefile.Row) (_ []byte, err error) {
-	entry := ledger.Entry{Member: ledger.Member{Name: row.Name, Owner: row.Owner, Role: ledger.Owner}}
-	key, broken := im.rules.CheckKey(key, row.Name)
-	if broken != nil && row.Name != "" {
-		im.sum.BreakRules++
+	rows, err := openImport(ctx, input, o, im.Rules())
+	if err == nil {
+		err = im.Read(ctx, rows.Reader)
+		rows.close()
 	}
-	if row.Export != nil {
-		if key, err = fromExport(&entry, key, row.Export, im.rules); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return ImportSummary{}, fmt.Errorf("%w; nothing was stored", cmp.Or(known(err), exposeOption(err)))
 	}
-	// An attached table's ids have no limit, and what was exported must import.
-	if row.Export == nil && len(row.Owner) > MaxOwnerBytes {
-		return nil, checkOptionalOwner("the owner", row.Owner)
+	if err = im.Store(ctx); err == nil && !o.DryRun {
+		err = s.r.settle(ctx)
 	}
-	if row.Owner != "" && !im.DryRun {
-		im.linked++
-		if err := im.links.Add(row.Owner, key); err != nil {
-			return nil, err
-		}
+	sum := ImportSummary(im.Summary)
+	if err = errors.Join(public(ctx, err), report.Flush()); err != nil && !o.DryRun {
+		err = fmt.Errorf("%w; %d names were stored, and the same import can be run again", err, sum.Added+sum.Collisions)
 	}
-	return key, im.names.Add(key, entry, bulk.Origin{Line: row.Line})
+	return sum, err
 }

@@ -16,6 +16,7 @@ type ImportLayout struct {
 	Format      string `json:"format"`       // as in ImportOptions, or "query"
 	Column      string `json:"column"`       // empty in a list
 	OwnerColumn string `json:"owner_column"` // empty if there are no owners
+	ScopeColumn string `json:"scope_column,omitempty"`
 	// First has the first few names and owners, to be shown: shortened, and without anything like a password hash.
 	First []Member `json:"first"`
 }
@@ -51,7 +52,8 @@ type importRows struct {
 // openImport reads the start of the input, and tells the caller what it understood.
 func openImport(ctx context.Context, input io.Reader, o ImportOptions, rules *names.Rules) (rows importRows, err error) {
 	options := namefile.Options{
-		FileName: o.FileName, Format: o.Format, Column: o.Column, OwnerColumn: o.OwnerColumn, Encoding: o.Encoding, Null: o.Null, Rules: rules,
+		FileName: o.FileName, Format: o.Format, Column: o.Column, OwnerColumn: o.OwnerColumn, Encoding: o.Encoding, Null: o.Null,
+		ScopeColumn: o.ScopeColumn, Rules: rules,
 	}
 	rows.close = func() {}
 	switch {
@@ -81,5 +83,5 @@ func importLayout(l namefile.Layout) ImportLayout {
 	for i, row := range l.First {
 		first[i] = Member{Name: row.Name, Owner: row.Owner}
 	}
-	return ImportLayout{Format: l.Format, Column: l.Column, OwnerColumn: l.OwnerColumn, First: first}
+	return ImportLayout{Format: l.Format, Column: l.Column, OwnerColumn: l.OwnerColumn, ScopeColumn: l.ScopeColumn, First: first}
 }

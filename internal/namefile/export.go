@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,6 +15,8 @@ const (
 	Held    = "held"
 	Claimed = "claimed"
 	Cooling = "cooling"
+	Moved   = "moved" // free, and only a redirect
+	Left    = "left"  // a redirect from a key that others still have
 )
 
 // Export is what a line of an export says besides the name and owner, which are both empty once erased.
@@ -24,10 +27,15 @@ type Export struct {
 	CoolingUntil time.Time // zero if none, or Forever; on a held line, the cooldown that resumes after the hold
 	Forever      bool      // the cooldown never ends
 	KeyVersion   string    // optional: of the rules that made Key, for a line with no name to check it against
+	Space, Scope string    // empty for the default, and for none
+	Chain        int64     // ties an owner's old names to the present one
+
+	// Other is the whole of a line that is not about a name. Its first field, "dibs", says what it is.
+	Other string
 }
 
 // AppendExport appends one line of an export, with its end. Times are cut to milliseconds.
-// In the key, % and bytes that are not UTF-8 are written as in a URL, so that any key survives JSON.
+// In the key and the scope, % and bytes that are not UTF-8 are written as in a URL, so that any survive JSON.
 func AppendExport(dst []byte, name, owner string, e Export) []byte {
 	dst = appendEscaped(append(dst, `{"name":"`...), name, false)
 	dst = appendEscaped(append(dst, `","owner":"`...), owner, false)
@@ -43,6 +51,15 @@ func AppendExport(dst []byte, name, owner string, e Export) []byte {
 	dst = appendEscaped(append(dst, `,"key":"`...), string(e.Key), true)
 	if e.KeyVersion != "" {
 		dst = appendEscaped(append(dst, `","key_version":"`...), e.KeyVersion, false)
+	}
+	if e.Space != "" {
+		dst = appendEscaped(append(dst, `","space":"`...), e.Space, false)
+	}
+	if e.Scope != "" {
+		dst = appendEscaped(append(dst, `","scope":"`...), e.Scope, true)
+	}
+	if e.Chain != 0 {
+		dst = strconv.AppendInt(append(dst, `","chain":"`...), e.Chain, 16)
 	}
 	return append(dst, "\"}\n"...)
 }
@@ -82,8 +99,10 @@ func appendEscaped(dst []byte, s string, isKey bool) []byte {
 
 func isExport(fields []field) bool {
 	state, _ := scalar(value(fields, "state"))
-	return (state == Claimed || state == Held || state == Cooling) && value(fields, "key") != ""
+	return isOther(fields) || (state == Claimed || state == Held || state == Cooling || state == Moved || state == Left) && value(fields, "key") != ""
 }
+
+func isOther(fields []field) bool { return len(fields) > 0 && fields[0].label == "dibs" }
 
 // parseExport is strict: a line that has lost a field would silently free a name or change its owner.
 func parseExport(fields []field) (name, owner string, e *Export, err error) {
@@ -104,6 +123,16 @@ func parseExport(fields []field) (name, owner string, e *Export, err error) {
 	cooling := value(fields, "cooling_until")
 	e = &Export{Key: []byte(key), State: texts[2], Forever: cooling == "null" && texts[2] != Claimed}
 	e.KeyVersion, _ = scalar(value(fields, "key_version"))
+	e.Space, _ = scalar(value(fields, "space"))
+	scope, _ := scalar(value(fields, "scope"))
+	if e.Scope, err = url.PathUnescape(scope); err != nil {
+		return "", "", nil, fmt.Errorf("%q is not a scope that an export wrote", excerpt(scope))
+	}
+	if chain, _ := scalar(value(fields, "chain")); chain != "" {
+		if e.Chain, err = strconv.ParseInt(chain, 16, 64); err != nil {
+			return "", "", nil, fmt.Errorf("%q is not a chain that an export wrote", excerpt(chain))
+		}
+	}
 	if e.HeldUntil, err = parseTime(fields, "held_until"); err != nil {
 		return "", "", nil, err
 	}

@@ -59,6 +59,9 @@ func (j *jsonRows) parse(row *Row, text string) (err error) {
 	switch {
 	case len(j.fields) == 0:
 		return skipped("the row has no fields")
+	case isOther(j.fields):
+		j.sawExport, row.Export = true, &Export{Other: text}
+		return nil
 	case isExport(j.fields):
 		j.sawExport = true
 		row.Name, row.Owner, row.Export, err = parseExport(j.fields)
