@@ -66,7 +66,8 @@ func (s Space) ApplyRules(ctx context.Context, presetOrPath string, o ApplyOptio
 
 // SetRules changes the space's rules, and gives the stored names their new keys. Checks and writes go on meanwhile, on
 // every node. The change is one commit: until then the old rules hold whole, whatever happens to this process. Running
-// holds and cooldowns keep their ends. While another change of the space's rules runs, it is ErrBusy.
+// holds and cooldowns keep their ends, and what Reserve and Unreserve did stays. While
+// another change of the space's rules runs, it is ErrBusy.
 func (s Space) SetRules(ctx context.Context, rules *names.Rules, o ApplyOptions) (sum ApplySummary, err error) {
 	counts := map[string]*int64{
 		rekey.Collision: &sum.Collisions, rekey.Displaced: &sum.Displaced, rekey.Unprotected: &sum.Unprotected, rekey.Reserved: &sum.Reserved,

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dibs/dibs/internal/catalog"
@@ -40,11 +41,12 @@ func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o 
 				return err
 			}
 			sum.Names, sameKeys = counts[s.ID], s.KeyVersion == rules.KeyVersion()
-			if !sameKeys || s.Rules.Equal(rules) {
-				return nil // which still takes an earlier attempt to the standby
+			amended := carryAmendments(s.Rules, rules)
+			if !sameKeys || s.Rules.Equal(amended) {
+				return nil // a commit still takes an earlier attempt to the standby
 			}
 			c.Abandon(s)
-			s.SetRules(rules)
+			s.SetRules(amended)
 			return t.SetCatalog(c)
 		})
 		if err != nil || sameKeys {
@@ -56,6 +58,23 @@ func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o 
 		return (&change{j: j, space: space}).run(ctx, rules, sum.rows, o)
 	})
 	return sum, err
+}
+
+// carryAmendments keeps the names that were reserved and unreserved one by one, which a file may be older than. A name
+// that the new rules amend themselves, or cannot express, is left to them.
+func carryAmendments(old, rules *names.Rules) *names.Rules {
+	own := slices.Concat(rules.Amendments())
+	carry := func(list []string, amend func(*names.Rules, string) (*names.Rules, error)) {
+		for _, name := range list {
+			if amended, err := amend(rules, name); err == nil && !slices.Contains(own, name) {
+				rules = amended
+			}
+		}
+	}
+	reserved, unreserved := old.Amendments()
+	carry(reserved, (*names.Rules).Reserve)
+	carry(unreserved, (*names.Rules).Unreserve)
+	return rules
 }
 
 // change is the copying of one generation into the next.
@@ -75,7 +94,7 @@ func (ch *change) run(ctx context.Context, rules *names.Rules, rows int64, o job
 			return err
 		}
 		c.Abandon(s)
-		s.Next = new(c.NewGeneration(rules))
+		s.Next = new(c.NewGeneration(carryAmendments(s.Rules, rules)))
 		ch.from, ch.next = s.Range(), s.Next.ID
 		return t.SetCatalog(c)
 	})
