@@ -12,7 +12,7 @@ import (
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/wire"
 )
 
 // checkBatch is how many names go to the database at a time.
@@ -27,7 +27,7 @@ The name - reads one name a line from standard input. The exit status is 1 if an
 		Example: "  dibs check alice bob --suggest 3\n  dibs check - --json < names.txt",
 		Args:    cli.Operands(cobra.MinimumNArgs(1)),
 	}
-	db := databaseFlags(cmd)
+	db := databaseFlags(cmd).placeFlags(cmd)
 	var request dibs.CheckRequest
 	cmd.Flags().StringVar(&request.Owner, "owner", "", "count what this `ID` could claim as available")
 	cmd.Flags().IntVar(&request.Suggest, "suggest", 0, fmt.Sprintf("suggest `N` names, up to %d, for each taken one", dibs.MaxSuggestions))
@@ -36,10 +36,10 @@ The name - reads one name a line from standard input. The exit status is 1 if an
 		if len(args) > 1 && slices.Contains(args, "-") {
 			return errors.New("give names, or - for standard input, but not both")
 		}
-		return db.use(cmd, func(r *dibs.Registry) (err error) {
-			c := checker{registry: r, request: request, out: cmd.OutOrStdout(), format: appendVerdict}
+		return db.useSpace(cmd, func(space dibs.Space) (err error) {
+			c := checker{space: space, request: request, out: cmd.OutOrStdout(), format: appendVerdict}
 			if cli.WantsJSON(cmd) {
-				c.out, c.format = cli.LineOutput(cmd), httpapi.AppendCheck
+				c.out, c.format = cli.LineOutput(cmd), wire.AppendCheck
 			}
 			if args[0] == "-" {
 				err = c.checkInput(cmd)
@@ -56,7 +56,7 @@ The name - reads one name a line from standard input. The exit status is 1 if an
 }
 
 type checker struct {
-	registry       *dibs.Registry
+	space          dibs.Space
 	request        dibs.CheckRequest // without its name
 	out            io.Writer
 	format         func([]byte, *dibs.Result) []byte
@@ -104,13 +104,13 @@ func (c *checker) check(ctx context.Context, names []string) error {
 
 func (c *checker) results(ctx context.Context, names []string) (results []dibs.Result, err error) {
 	if c.request == (dibs.CheckRequest{}) {
-		return c.registry.CheckAll(ctx, names)
+		return c.space.CheckAll(ctx, names)
 	}
 	results = make([]dibs.Result, len(names))
 	for i, name := range names {
 		request := c.request
 		request.Name = name
-		if results[i], err = c.registry.CheckWith(ctx, request); err != nil {
+		if results[i], err = c.space.CheckWith(ctx, request); err != nil {
 			return nil, err
 		}
 	}

@@ -14,57 +14,89 @@ import (
 	"github.com/dibs/dibs/internal/cli"
 )
 
-// A database is the flags that say which database a command uses.
+const databaseForms = "a SQLite file, or a postgres:// or mysql:// URL"
+
+// A database is the flags that say which database a command uses, and which part of it.
 type database struct {
-	location string
-	rules    string
-	lease    time.Duration
+	location, appDB string
+	rules           string
+	lease           time.Duration
+	grant           []string
+	space, scope    string
 }
 
-// databaseFlags gives cmd --db and --rules.
+// locationFlag gives cmd --db and --app-db. Any command may meet a name that waits for the application's transaction.
+func locationFlag(cmd *cobra.Command) *database {
+	d := new(database)
+	cmd.Flags().StringVar(&d.location, "db", "dibs.db", "the `database`: "+databaseForms)
+	cmd.Flags().StringVar(&d.appDB, "app-db", "", "the application's `database`, if the table of tickets is not in --db")
+	settings(cmd.Flags(), "db", "app-db")
+	return d
+}
+
+// databaseFlags gives cmd --rules too.
 func databaseFlags(cmd *cobra.Command) *database {
 	d := locationFlag(cmd)
-	cmd.Flags().StringVar(&d.rules, "rules", "", "a new database's `rules`: default, gmail, unicode or a TOML file")
+	cmd.Flags().StringVar(&d.rules, "rules", "", "the `rules` of a new database's default space: "+rulesForms)
 	settings(cmd.Flags(), "rules")
 	return d
 }
 
-// creationFlags gives --db, --rules and --lease to a command that may create the database.
+// creationFlags gives --lease too, to a command that may create the database.
 func creationFlags(cmd *cobra.Command) *database {
 	d := databaseFlags(cmd)
-	cmd.Flags().DurationVar(&d.lease, "lease", 0, "a new database's lease, which each write waits out: several round trips to it (default 40ms)")
+	cmd.Flags().DurationVar(&d.lease, "lease", 0, "how long a node may answer from memory after a poll, and a write waits for one that has died (default 40ms)")
 	settings(cmd.Flags(), "lease")
 	return d
 }
 
-// locationFlag gives cmd --db alone.
-func locationFlag(cmd *cobra.Command) *database {
-	d := new(database)
-	cmd.Flags().StringVar(&d.location, "db", "dibs.db", "the `database`: a SQLite file or a postgres:// URL")
-	settings(cmd.Flags(), "db")
+// spaceFlag gives cmd --space.
+func (d *database) spaceFlag(cmd *cobra.Command) *database {
+	cmd.Flags().StringVar(&d.space, "space", "", "the `space` of the names, if it is not default")
 	return d
 }
+
+// placeFlags gives cmd --space and --scope.
+func (d *database) placeFlags(cmd *cobra.Command) *database {
+	cmd.Flags().StringVar(&d.scope, "scope", "", "the tenant's `ID`, in a scoped space")
+	return d.spaceFlag(cmd)
+}
+
+// in returns the part of r that --space and --scope name.
+func (d *database) in(r *dibs.Registry) dibs.Space { return r.In(d.space, d.scope) }
 
 // config is for a command that ends soon, and so would gain nothing from a filter.
 func (d *database) config(cmd *cobra.Command) dibs.Config {
 	warnings := slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})
-	return dibs.Config{DB: d.location, Rules: d.rules, Lease: d.lease, MustExist: true, NoFilter: true, Logger: slog.New(warnings)}
+	return dibs.Config{
+		DB: d.location, AppDB: d.appDB, Rules: d.rules, Lease: d.lease, Grant: d.grant,
+		MustExist: true, NoFilter: true, Logger: slog.New(warnings),
+	}
+}
+
+// creating returns c such that opening also does what dibs init does.
+func creating(c dibs.Config) dibs.Config {
+	c.MustExist, c.Create = false, true
+	return c
 }
 
 // use runs work on the database, which must exist.
 func (d *database) use(cmd *cobra.Command, work func(*dibs.Registry) error) error {
-	err := withRegistry(cmd, d.config(cmd), work)
-	if errors.Is(err, dibs.ErrNoDatabase) {
-		return fmt.Errorf("%w; name yours with --db, or create one with `dibs serve` or `dibs import`", err)
-	}
-	return err
+	return withRegistry(cmd, d.config(cmd), work)
+}
+
+// useSpace runs work on the part of the database that --space and --scope name.
+func (d *database) useSpace(cmd *cobra.Command, work func(dibs.Space) error) error {
+	return d.use(cmd, func(r *dibs.Registry) error { return work(d.in(r)) })
 }
 
 // create runs work on the database. If that is missing, it creates it and says so.
 func (d *database) create(cmd *cobra.Command, work func(*dibs.Registry) error) error {
-	config := d.config(cmd)
-	config.MustExist = false
-	return withRegistry(cmd, config, func(r *dibs.Registry) error {
+	// An existing database is only opened: this role may have no right to make tables.
+	if err := d.use(cmd, work); !errors.Is(err, dibs.ErrNoDatabase) {
+		return err
+	}
+	return withRegistry(cmd, creating(d.config(cmd)), func(r *dibs.Registry) error {
 		if r.Created() {
 			fmt.Fprintln(cmd.ErrOrStderr(), "created a new database:", cli.Printable(r.String()))
 		}
@@ -79,19 +111,40 @@ func (d *database) useScratch(cmd *cobra.Command, work func(*dibs.Registry) erro
 		return err
 	}
 	defer os.RemoveAll(dir)
-	config := d.config(cmd)
-	config.DB, config.MustExist = filepath.Join(dir, "scratch.db"), false
+	config := creating(d.config(cmd))
+	config.DB, config.AppDB = filepath.Join(dir, "scratch.db"), ""
 	return withRegistry(cmd, config, work)
 }
 
+var errNoLocation = errors.New("--db is empty; give " + databaseForms)
+
 func withRegistry(cmd *cobra.Command, config dibs.Config, work func(*dibs.Registry) error) error {
 	if config.DB == "" {
-		return errors.New("--db is empty; give a SQLite file or a postgres:// URL")
+		return errNoLocation
 	}
 	r, err := dibs.Open(cmd.Context(), config)
 	if err != nil {
-		return err
+		return hinted(err)
 	}
-	defer r.Close() // every write is durable before it returns, and the registry logs a snapshot that it cannot save
-	return work(r)
+	defer r.Close() // every write is durable before it returns
+	return hinted(work(r))
+}
+
+// hints say what to do on the command line, of which the library knows nothing.
+var hints = []struct {
+	cause error
+	text  string
+}{
+	{dibs.ErrNoDatabase, "name yours with --db, or create one with `dibs init`"},
+	{dibs.ErrNoSpace, "`dibs space list` shows the spaces, and `dibs space add` makes one"},
+	{dibs.ErrDamaged, "restore a backup, or run `dibs verify` to see the damage"},
+}
+
+func hinted(err error) error {
+	for _, hint := range hints {
+		if errors.Is(err, hint.cause) {
+			return fmt.Errorf("%w; %s", err, hint.text)
+		}
+	}
+	return err
 }

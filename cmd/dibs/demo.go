@@ -2,11 +2,12 @@ package main
 
 import (
 	"bytes"
-	"context"
 	_ "embed" // for the word lists
 	"math/rand/v2"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
 )
@@ -18,9 +19,12 @@ const demoSize = 1_000_000
 //go:embed demo_words.txt
 var demoWords string
 
-func fillDemo(ctx context.Context, r *dibs.Registry) error {
-	_, err := r.Import(ctx, bytes.NewReader(demoNames()), dibs.ImportOptions{FileName: "demo.txt", Format: "list"})
-	return err
+// fillDemo creates the demo's database.
+func fillDemo(cmd *cobra.Command, db *database) error {
+	return withRegistry(cmd, creating(db.config(cmd)), func(r *dibs.Registry) error {
+		_, err := r.Import(cmd.Context(), bytes.NewReader(demoNames()), dibs.ImportOptions{FileName: "demo.txt", Format: "list"})
+		return err
+	})
 }
 
 // demoNames returns demoSize different names, one a line, and the same each time. As on a real site, every plain name

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/wire"
 )
 
 func newLookupCommand() *cobra.Command {
@@ -18,14 +18,14 @@ func newLookupCommand() *cobra.Command {
 		Long:  "Show who has a name, and whether it is held, claimed or cooling. The exit status is 1 if nobody has it.",
 		Args:  cli.Operands(cobra.ExactArgs(1)),
 	}
-	db := databaseFlags(cmd)
+	db := databaseFlags(cmd).placeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return db.use(cmd, func(r *dibs.Registry) error {
-			record, err := r.Lookup(cmd.Context(), args[0])
+		return db.useSpace(cmd, func(space dibs.Space) error {
+			record, err := space.Lookup(cmd.Context(), args[0])
 			if err != nil {
 				return refused(cmd, err)
 			}
-			return cli.PrintResult(cmd, httpapi.Found(record), describeRecord(record))
+			return cli.PrintResult(cmd, wire.Found(record), describeRecord(record)+pendingNote(record.Pending))
 		})
 	}
 	return cmd
@@ -44,6 +44,9 @@ func describeRecord(r dibs.Record) string {
 	lines := []string{describeMember(dibs.Member{Name: r.Name, Owner: r.Owner})}
 	for _, other := range r.Others {
 		lines = append(lines, describeMember(other))
+	}
+	if r.MoreOthers {
+		lines = append(lines, "and by others, who are not listed")
 	}
 	return strings.Join(lines, "\n")
 }

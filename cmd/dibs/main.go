@@ -35,14 +35,22 @@ func newRootCommand() *cobra.Command {
 	root.PersistentFlags().Bool("json", false, "print results as JSON Lines")
 	settings(root.PersistentFlags(), "json")
 	root.AddCommand(
+		newInitCommand(),
 		newServeCommand(),
 		newCheckCommand(),
 		newClaimCommand(),
 		newHoldCommand(),
 		newReleaseCommand(),
 		newRenameCommand(),
+		newTransferCommand(),
 		newLookupCommand(),
+		newResolveCommand(),
+		newNamesCommand(),
+		newHistoryCommand(),
 		newForgetCommand(),
+		newEraseCommand(),
+		newSpaceCommand(),
+		newTicketsCommand(),
 		newImportCommand(),
 		newExportCommand(),
 		newAttachCommand(),
@@ -54,4 +62,16 @@ func newRootCommand() *cobra.Command {
 		newVersionCommand(),
 	)
 	return root
+}
+
+// newGroup returns a command that only holds others.
+func newGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs, // with RunE, makes a mistyped subcommand an error
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
 }

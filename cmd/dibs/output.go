@@ -1,18 +1,23 @@
 package main
 
 import (
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/wire"
 )
 
 // refused turns an error that is a plain no, such as a taken name, into a result and exit status 1.
 func refused(cmd *cobra.Command, err error) error {
-	switch p := httpapi.ProblemOf(err); p.Status {
+	if errors.Is(err, dibs.ErrNoSpace) || errors.Is(err, dibs.ErrBusy) {
+		return err // they say nothing of the name
+	}
+	switch p := wire.ProblemOf(err); p.Status {
 	case http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity:
 		if err := cli.PrintResult(cmd, p, p.Reason+": "+cli.Inert(p.Detail)); err != nil {
 			return err
@@ -20,6 +25,13 @@ func refused(cmd *cobra.Command, err error) error {
 		return cli.ErrNo
 	}
 	return err
+}
+
+func pendingNote(pending bool) string {
+	if pending {
+		return " (pending: it waits for the application's transaction)"
+	}
+	return ""
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -46,6 +46,7 @@ func TestOperatingOnPostgreSQL(t *testing.T) {
 	}
 	run(0, "import", "-", "--dry-run")
 	run(2, "check", "alice")
+	run(2, "serve", "--listen", "127.0.0.1:0")
 
 	s := serveIn(t, dir, "--db", db, "--lease", "60ms")
 	await := func(request, want string) {
@@ -77,6 +78,18 @@ func TestOperatingOnPostgreSQL(t *testing.T) {
 	await("GET /readyz", `"reason":"unavailable"`)
 	await("GET /metrics", "dibs_database_up 0")
 	run(2, "check", "alice")
+
+	// A node that starts during the outage waits for its end.
+	check(s.terminate())
+	before, err := os.ReadFile(s.logPath)
+	check(err)
+	printed.Write(before)
+	s, err = startServer(dir, "serve.log", nil, "--db", db, "--token", "test-token")
+	check(err)
+	defer s.kill()
+	await("GET /healthz", `"ok"`)
+	await("GET /readyz", `"reason":"unavailable"`)
+	await("GET /v1/check?name=afterwards", `"reason":"unavailable"`)
 	check(pg.Start())
 	await("GET /readyz", `"ok"`)
 	s.wantTaken(t, "afterwards")
@@ -87,6 +100,7 @@ func TestOperatingOnPostgreSQL(t *testing.T) {
 	if strings.Contains(printed.String()+string(log), password) {
 		t.Errorf("the password shows in:\n%s%s", &printed, log)
 	}
-	_, err = os.Stat(filepath.Join(dir, "dibs.state", "filter.snapshot"))
-	check(err)
+	if files, _ := filepath.Glob(filepath.Join(dir, "*")); len(files) != 1 {
+		t.Errorf("given a token, serve wrote files beside its log: %v", files)
+	}
 }

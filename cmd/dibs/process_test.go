@@ -135,7 +135,7 @@ func (s *server) wantTaken(t *testing.T, name string) {
 
 func serveIn(t *testing.T, dir string, args ...string) *server {
 	t.Helper()
-	s, err := startServer(dir, "serve.log", nil, append(args, "--token", "test-token")...)
+	s, err := startServer(dir, "serve.log", nil, append(args, "--create", "--token", "test-token")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -245,11 +245,11 @@ func TestAnotherProcessClaimShowsInTheNextCheck(t *testing.T) {
 	}
 }
 
-func TestSIGTERMFinishesTheRequestInHandAndSavesTheSnapshot(t *testing.T) {
+func TestSIGTERMFinishesTheRequestInHand(t *testing.T) {
 	needSignals(t)
 	t.Parallel()
 	dir := t.TempDir()
-	s := serveIn(t, dir, "--state-dir", "state")
+	s := serveIn(t, dir)
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 	if err != nil {
 		t.Fatal(err)
@@ -278,10 +278,7 @@ func TestSIGTERMFinishesTheRequestInHandAndSavesTheSnapshot(t *testing.T) {
 	if err := <-stopped; err != nil {
 		t.Fatal(err)
 	}
-	if files, _ := filepath.Glob(filepath.Join(dir, "state", "*.snapshot")); len(files) != 1 {
-		t.Errorf("snapshots = %v, want one", files)
-	}
-	serveIn(t, dir, "--state-dir", "state").wantTaken(t, "latecomer")
+	serveIn(t, dir).wantTaken(t, "latecomer")
 }
 
 func TestSIGHUPLeavesTheServerRunning(t *testing.T) {

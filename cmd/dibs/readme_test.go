@@ -49,8 +49,8 @@ func TestTheReadmeIsTrue(t *testing.T) {
 	dir, url := t.TempDir(), ""
 	for _, step := range strings.Split("\n"+codeBlocks(t, "console")[0], "\n$ ")[1:] {
 		command, want, _ := strings.Cut(step, "\n")
-		if command == "dibs serve &" {
-			s, err := startServer(dir, "serve.log", nil)
+		if flags, ok := strings.CutPrefix(command, "dibs serve "); ok {
+			s, err := startServer(dir, "serve.log", nil, strings.Fields(strings.TrimSuffix(flags, "&"))...)
 			if err != nil {
 				t.Fatal(err)
 			}

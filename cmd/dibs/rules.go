@@ -13,25 +13,21 @@ import (
 	"github.com/dibs/dibs/names"
 )
 
+const rulesForms = "default, gmail, unicode, email or a TOML file"
+
 func newRulesCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "rules",
-		Short: "Show or change the rules for names",
-		Args:  cobra.NoArgs, // with RunE, makes a mistyped subcommand an error
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newRulesShowCommand(), newRulesApplyCommand())
-	return cmd
+	return newGroup("rules", "Show or change the rules for names",
+		newRulesShowCommand(), newRulesApplyCommand(), newReserveCommand(), newUnreserveCommand())
 }
 
 func newRulesShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [RULES]",
-		Short: "Print the database's rules as TOML",
-		Long:  "Print the database's rules as TOML. Given RULES (default, gmail, unicode or a file), print those, and use no database.",
+		Short: "Print a space's rules as TOML",
+		Long:  "Print a space's rules as TOML. Given RULES (" + rulesForms + "), print those, and use no database.",
 		Args:  cli.Operands(cobra.MaximumNArgs(1)),
 	}
-	db := databaseFlags(cmd)
+	db := databaseFlags(cmd).placeFlags(cmd)
 	show := func(rules *names.Rules, err error) error {
 		if err != nil {
 			return err
@@ -46,7 +42,7 @@ func newRulesShowCommand() *cobra.Command {
 		if len(args) == 1 {
 			return show(names.Load(args[0]))
 		}
-		return db.use(cmd, func(r *dibs.Registry) error { return show(r.Rules(cmd.Context())) })
+		return db.useSpace(cmd, func(space dibs.Space) error { return show(space.Rules(cmd.Context())) })
 	}
 	return cmd
 }

@@ -6,56 +6,61 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/dibshttp"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/httpserver"
+	"github.com/dibs/dibs/internal/web"
 )
 
 // A service is the settings of dibs serve.
 type service struct {
 	db                    *database
+	create                bool
 	listen, metricsListen string
 	stateDir              string
 	token, tokenFile      string
 	origins, proxies      []string
 	proxyHeader           string
 	logLevel              slog.Level
-	api                   httpapi.Options
+	api                   dibshttp.Options
+	server                httpserver.Options
 }
 
 func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the HTTP API, the sign-up page and the lesson",
-		Long: `Serve the HTTP API, the sign-up page and the lesson, creating the database if it is missing.
+		Long: `Serve the HTTP API, the sign-up page and the lesson, on a database that ` + "`dibs init`" + ` made.
+While that cannot be reached or is being upgraded, the service is alive and not ready.
 Writes need the token. Given none, dibs makes one, keeps it in the state folder and logs where.`,
 		Example: "  dibs serve --demo\n  dibs serve --db postgres://localhost/app --token-file /etc/dibs/token",
 		Args:    cli.Operands(cobra.NoArgs),
 	}
 	s := &service{db: creationFlags(cmd)}
 	f := cmd.Flags()
+	f.BoolVar(&s.create, "create", false, "create the database if it is missing, as dibs init does")
 	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "the `address` to serve; port 0 picks a free one")
 	f.StringVar(&s.metricsListen, "metrics-listen", "", "also serve /metrics on this `address`, without the token")
-	f.StringVar(&s.stateDir, "state-dir", "", "the `folder` for the filter's snapshot (default: FILE.state beside SQLite, ./dibs.state for PostgreSQL)")
+	f.StringVar(&s.stateDir, "state-dir", "", "the `folder` for a token that dibs makes (default: FILE.state beside a SQLite file, else ./dibs.state)")
 	f.StringVar(&s.token, "token", "", "the `token` that writes need; other users can see a command line")
-	f.StringVar(&s.tokenFile, "token-file", "", "a `file` of tokens, one a line; changes take effect within a second")
+	f.StringVar(&s.tokenFile, "token-file", "", "a `file` of tokens, one a line, each with its name=, can= and spaces=; changes take effect within a second")
 	f.StringSliceVar(&s.origins, "allow-origin", nil, "an `origin` whose pages may check names, or * for all; repeatable")
 	f.StringSliceVar(&s.proxies, "trusted-proxy", nil, "the `address` or range of a proxy whose forwarding header counts; repeatable")
-	f.StringVar(&s.proxyHeader, "proxy-header", httpapi.DefaultProxyHeader, "the `header` in which a trusted proxy names the client")
-	f.Float64Var(&s.api.CheckRate, "check-rate", 10, "let a client without the token make `N` checks a second; 0 for no limit")
-	f.IntVar(&s.api.CheckBurst, "check-burst", 60, "let such a client make `N` checks at once")
+	f.StringVar(&s.proxyHeader, "proxy-header", dibshttp.DefaultProxyHeader, "the `header` in which a trusted proxy names the client")
+	f.Float64Var(&s.api.CheckRate, "check-rate", dibshttp.DefaultCheckRate, "let a client without the token make `N` checks a second; 0 for no limit")
+	f.IntVar(&s.api.CheckBurst, "check-burst", dibshttp.DefaultCheckBurst, "let such a client make `N` checks at once")
+	f.DurationVar(&s.server.IdleTimeout, "idle-timeout", httpserver.DefaultIdleTimeout, "close a connection after this `time` without a request; keep it above your load balancer's")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	f.BoolVar(&s.api.Demo, "demo", false, "serve a throwaway database of a million names, whose page can claim without the token")
-	settings(f, "listen", "metrics-listen", "state-dir", "token", "token-file", "allow-origin", "trusted-proxy",
-		"proxy-header", "check-rate", "check-burst", "log-level")
+	settings(f, "create", "listen", "metrics-listen", "state-dir", "token", "token-file", "allow-origin", "trusted-proxy",
+		"proxy-header", "check-rate", "check-burst", "idle-timeout", "log-level")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := s.configure(cmd); err != nil {
@@ -83,72 +88,21 @@ func (s *service) configure(cmd *cobra.Command) (err error) {
 	if !(s.api.CheckRate >= 0) || s.api.CheckBurst < 1 {
 		return errors.New("--check-rate must be 0 or more, and --check-burst 1 or more")
 	}
-	if s.api.Origins, err = httpapi.ParseOrigins(s.origins); err != nil {
+	s.api.CheckRate = cmp.Or(s.api.CheckRate, math.Inf(1))
+	if s.server.IdleTimeout <= 0 {
+		return errors.New("--idle-timeout must be more than 0, like 11m")
+	}
+	if s.db.location == "" {
+		return errNoLocation
+	}
+	s.server.Logger, s.api.Pages = s.api.Logger, web.Handler(web.Options{Demo: s.api.Demo})
+	if s.api.Origins, err = dibshttp.ParseOrigins(s.origins); err != nil {
 		return fmt.Errorf("--allow-origin: %w", err)
 	}
-	if s.api.Proxies, err = httpapi.ParseProxies(s.proxies, s.proxyHeader); err != nil {
+	if s.api.Proxies, err = dibshttp.ParseProxies(s.proxies, s.proxyHeader); err != nil {
 		return fmt.Errorf("--trusted-proxy: %w", err)
 	}
 	return s.readGivenToken(cmd)
-}
-
-func (s *service) run(cmd *cobra.Command) error {
-	reload := hangups(cmd) // from the start and without a token file too, or a reload would end the service
-
-	// A port that is in use must not leave a new database behind.
-	listener, err := s.bind("--listen", s.listen)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	var metricsListener net.Listener
-	if s.metricsListen != "" {
-		if metricsListener, err = s.bind("--metrics-listen", s.metricsListen); err != nil {
-			return err
-		}
-		defer metricsListener.Close()
-	}
-
-	log := s.api.Logger
-	if s.api.Demo {
-		dir, err := os.MkdirTemp("", "dibs-demo-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		s.db.location = filepath.Join(dir, "demo.db")
-		log.Info("generating the demo's names", "names", demoSize)
-		config := s.db.config(cmd)
-		config.MustExist = false
-		if err := withRegistry(cmd, config, func(r *dibs.Registry) error { return fillDemo(cmd.Context(), r) }); err != nil {
-			return err
-		}
-	}
-	s.stateDir = cmp.Or(s.stateDir, defaultStateDir(s.db.location))
-
-	config := dibs.Config{DB: s.db.location, Rules: s.db.rules, Lease: s.db.lease, StateDir: s.stateDir, Logger: log}
-	return withRegistry(cmd, config, func(r *dibs.Registry) error {
-		if r.Created() {
-			log.Info("created a new database", "db", r.String())
-		}
-		if err := s.ensureToken(); err != nil {
-			return err
-		}
-		api := httpapi.New(r, s.api)
-		group, ctx := errgroup.WithContext(cmd.Context())
-		if s.tokenFile != "" {
-			group.Go(func() error { s.followTokenFile(ctx, reload); return nil })
-		}
-		if metricsListener != nil {
-			log.Info("serving metrics", "address", metricsListener.Addr().String())
-			group.Go(func() error { return httpapi.Serve(ctx, metricsListener, api.Metrics(), log) })
-		}
-		log.Info("listening", "url", "http://"+listener.Addr().String(), "db", r.String(), "state_dir", s.stateDir, "version", version())
-		group.Go(func() error { return httpapi.Serve(ctx, listener, api, log) })
-		<-ctx.Done()
-		log.Info("stopping")
-		return group.Wait()
-	})
 }
 
 // bind listens on address, which the named flag gave.

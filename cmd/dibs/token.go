@@ -7,30 +7,30 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
+	"github.com/dibs/dibs/dibshttp"
 	"github.com/dibs/dibs/internal/atomicfile"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
 )
 
 const (
 	tokenFilePeriod   = time.Second
-	maxTokenFileBytes = 64 << 10
+	maxTokenFileBytes = 1 << 20
 )
 
 // readGivenToken takes the token from --token or --token-file, if there is either. A flag beats the other's variable.
 func (s *service) readGivenToken(cmd *cobra.Command) (err error) {
 	tokenFlag, fileFlag := cmd.Flags().Changed("token"), cmd.Flags().Changed("token-file")
-	s.api.Tokens = new(httpapi.Tokens)
+	s.api.Tokens = new(dibshttp.Tokens)
 	switch {
 	case s.token != "" && s.tokenFile != "" && tokenFlag == fileFlag:
 		return errors.New("give --token or --token-file (DIBS_TOKEN or DIBS_TOKEN_FILE), but not both")
@@ -79,24 +79,18 @@ func createTokenFile(path string) error {
 	})
 }
 
-// readTokenFile sets the tokens to the file's lines, but for blank ones and comments.
+// readTokenFile sets the tokens to the file's lines.
 func (s *service) readTokenFile() (changed bool, err error) {
 	f, err := os.Open(s.tokenFile)
 	if err != nil {
 		return false, fmt.Errorf("token file: %w", err)
 	}
 	defer f.Close()
-	text, err := io.ReadAll(cli.WithoutBOM(io.LimitReader(f, maxTokenFileBytes)))
+	text, err := io.ReadAll(cli.WithoutBOM(http.MaxBytesReader(nil, f, maxTokenFileBytes))) // a line cut short would gain rights
 	if err != nil {
-		return false, fmt.Errorf("token file: %w", err)
+		return false, fmt.Errorf("token file %s, of at most %d bytes: %w", s.tokenFile, maxTokenFileBytes, err)
 	}
-	var tokens []string
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			tokens = append(tokens, line)
-		}
-	}
-	if changed, err = s.api.Tokens.Set(tokens...); err != nil {
+	if changed, err = s.api.Tokens.SetFromFile(string(text)); err != nil {
 		return false, fmt.Errorf("token file %s: %w", s.tokenFile, err)
 	}
 	return changed, nil

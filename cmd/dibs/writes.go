@@ -4,39 +4,75 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/user"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/cli"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/wire"
 )
 
 var errNoOwner = errors.New("--owner is missing: give the user's id")
 
 // A writeFunc changes the database, and returns its result as the API's object and as text.
-type writeFunc func(ctx context.Context, r *dibs.Registry, args []string) (object any, text string, err error)
+type writeFunc func(ctx context.Context, space dibs.Space, args []string) (object any, text string, err error)
+
+// writeFields point into the request that a command's flags fill.
+type writeFields struct {
+	owner, actor, note *string
+	ticket             *string // nil if the write takes none
+}
 
 // writeCommand completes cmd, which takes n arguments and runs write.
-func writeCommand(cmd *cobra.Command, n int, owner *string, write writeFunc) *cobra.Command {
-	db := databaseFlags(cmd)
-	cmd.Flags().StringVar(owner, "owner", "", "the user's `ID` in your application")
+func writeCommand(cmd *cobra.Command, n int, fields writeFields, write writeFunc) *cobra.Command {
+	db := databaseFlags(cmd).placeFlags(cmd)
+	ownerFlag(cmd, fields.owner)
+	noteFlag(cmd, fields.note)
+	if fields.ticket != nil {
+		cmd.Flags().StringVar(fields.ticket, "ticket", "", "take effect only if the transaction that inserted this `ticket` commits")
+	}
 	cmd.Args = cli.Operands(cobra.ExactArgs(n))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return db.use(cmd, func(r *dibs.Registry) error {
-			object, text, err := write(cmd.Context(), r, args)
-			switch {
-			case errors.Is(err, dibs.ErrInvalid) && *owner == "":
-				return errNoOwner
-			case errors.Is(err, dibs.ErrUnavailable) || errors.Is(err, context.Canceled):
-				return fmt.Errorf("%w; the write may have happened, and is safe to repeat", err)
-			case err != nil:
-				return refused(cmd, err)
+		if force, _ := cmd.Flags().GetBool("force"); *fields.owner == "" && (!force || cmd.Name() != "release") {
+			return errNoOwner
+		}
+		*fields.actor = actor()
+		return db.useSpace(cmd, func(space dibs.Space) error {
+			object, text, err := write(cmd.Context(), space, args)
+			if err != nil {
+				return refused(cmd, uncertain(err))
 			}
 			return cli.PrintResult(cmd, object, text)
 		})
 	}
 	return cmd
+}
+
+// uncertain adds to a write's error, if that leaves its outcome unknown.
+func uncertain(err error) error {
+	if errors.Is(err, dibs.ErrUnavailable) || errors.Is(err, context.Canceled) {
+		return fmt.Errorf("%w; the write may have happened, and is safe to repeat", err)
+	}
+	return err
+}
+
+func ownerFlag(cmd *cobra.Command, owner *string) {
+	cmd.Flags().StringVar(owner, "owner", "", "the user's `ID` in your application")
+}
+
+func noteFlag(cmd *cobra.Command, note *string) {
+	cmd.Flags().StringVar(note, "note", "", "a `text` for the history, such as the reason")
+}
+
+// actor names whoever runs the command, for the history.
+func actor() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid()) // as in a container without /etc/passwd
 }
 
 const forceReserved = "allow a reserved name"
@@ -50,10 +86,11 @@ func newClaimCommand() *cobra.Command {
 	var request dibs.ClaimRequest
 	cmd.Flags().StringVar(&request.HeldBy, "held-by", "", "take over the hold that was made under this `ID`")
 	cmd.Flags().BoolVar(&request.Force, "force", false, forceReserved)
-	return writeCommand(cmd, 1, &request.Owner, func(ctx context.Context, r *dibs.Registry, args []string) (any, string, error) {
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, &request.Ticket}
+	return writeCommand(cmd, 1, fields, func(ctx context.Context, space dibs.Space, args []string) (any, string, error) {
 		request.Name = args[0]
-		o, err := r.Claim(ctx, request)
-		return httpapi.Acquired(o), describeOwned(o), err
+		o, err := space.Claim(ctx, request)
+		return wire.Acquired(o), describeOwned(o) + pendingNote(o.Pending), err
 	})
 }
 
@@ -68,14 +105,15 @@ func newHoldCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.Force, "force", false, forceReserved)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cmd.Flags().Changed("seconds") {
-			request.For, err = httpapi.HoldPeriod(*seconds)
+			request.For, err = wire.HoldPeriod(*seconds)
 		}
 		return err
 	}
-	return writeCommand(cmd, 1, &request.Owner, func(ctx context.Context, r *dibs.Registry, args []string) (any, string, error) {
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, nil}
+	return writeCommand(cmd, 1, fields, func(ctx context.Context, space dibs.Space, args []string) (any, string, error) {
 		request.Name = args[0]
-		o, err := r.Hold(ctx, request)
-		return httpapi.Acquired(o), describeOwned(o), err
+		o, err := space.Hold(ctx, request)
+		return wire.Acquired(o), describeOwned(o), err
 	})
 }
 
@@ -97,10 +135,11 @@ func newReleaseCommand() *cobra.Command {
 The exit status is 1 if the name is nobody's, or somebody else's.`,
 	}
 	var request dibs.ReleaseRequest
-	cmd.Flags().BoolVar(&request.Force, "force", false, "free the name at once, whoever has it; needs no --owner")
-	return writeCommand(cmd, 1, &request.Owner, func(ctx context.Context, r *dibs.Registry, args []string) (any, string, error) {
+	cmd.Flags().BoolVar(&request.Force, "force", false, "free the name at once; without --owner, take it from whoever has it")
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, &request.Ticket}
+	return writeCommand(cmd, 1, fields, func(ctx context.Context, space dibs.Space, args []string) (any, string, error) {
 		request.Name = args[0]
-		o, err := r.Release(ctx, request)
+		o, err := releaseName(ctx, space, request)
 		after := freeAgain(o.FreeAt)
 		switch o.State {
 		case dibs.Free:
@@ -108,8 +147,31 @@ The exit status is 1 if the name is nobody's, or somebody else's.`,
 		case dibs.Claimed:
 			after = "still taken, by another owner of the same key"
 		}
-		return httpapi.Vacated(o), fmt.Sprintf("%s is released, and %s", cli.Printable(o.Name), after), err
+		return wire.Vacated(o), fmt.Sprintf("%s is released, and %s", cli.Printable(o.Name), after) + pendingNote(o.Pending), err
 	})
+}
+
+// releaseName looks up the owner that a forced release leaves out.
+func releaseName(ctx context.Context, space dibs.Space, request dibs.ReleaseRequest) (dibs.Outcome, error) {
+	if request.Owner != "" {
+		return space.Release(ctx, request)
+	}
+	record, err := space.Lookup(ctx, request.Name)
+	if err != nil {
+		return dibs.Outcome{}, err
+	}
+	if len(record.Others) > 0 {
+		return dibs.Outcome{}, errors.New("several owners share that name: `dibs lookup` lists them, and --owner picks one")
+	}
+	if record.State != dibs.Cooling {
+		request.Owner = record.Owner
+	}
+	o, err := space.Release(ctx, request)
+	if request.Owner != "" && (errors.Is(err, dibs.ErrUnavailable) || errors.Is(err, context.Canceled)) {
+		// A repeat that looked the owner up again could take the name from its next one.
+		err = fmt.Errorf("%w; from now on give --owner %s", err, cli.Printable(request.Owner))
+	}
+	return o, err
 }
 
 func newRenameCommand() *cobra.Command {
@@ -120,10 +182,29 @@ func newRenameCommand() *cobra.Command {
 	}
 	var request dibs.RenameRequest
 	cmd.Flags().BoolVar(&request.Force, "force", false, forceReserved)
-	return writeCommand(cmd, 2, &request.Owner, func(ctx context.Context, r *dibs.Registry, args []string) (any, string, error) {
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, &request.Ticket}
+	return writeCommand(cmd, 2, fields, func(ctx context.Context, space dibs.Space, args []string) (any, string, error) {
 		request.From, request.To = args[0], args[1]
-		o, err := r.Rename(ctx, request)
-		return httpapi.Vacated(o), fmt.Sprintf("%s is renamed to %s", cli.Printable(request.From), cli.Printable(o.Name)), err
+		o, err := space.Rename(ctx, request)
+		text := fmt.Sprintf("%s is renamed to %s", cli.Printable(request.From), cli.Printable(o.Name))
+		return wire.Vacated(o), text + pendingNote(o.Pending), err
+	})
+}
+
+func newTransferCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "transfer NAME --owner ID --to-owner ID",
+		Short: "Move a name from one owner to another",
+		Long:  "Move a name to another owner in one step, so that it is never free. The exit status is 1 if it is not --owner's.",
+	}
+	var request dibs.TransferRequest
+	cmd.Flags().StringVar(&request.ToOwner, "to-owner", "", "the `ID` of the new owner")
+	_ = cmd.MarkFlagRequired("to-owner") // it fails only for a flag that does not exist
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, &request.Ticket}
+	return writeCommand(cmd, 1, fields, func(ctx context.Context, space dibs.Space, args []string) (any, string, error) {
+		request.Name = args[0]
+		o, err := space.Transfer(ctx, request)
+		return wire.Acquired(o), describeOwned(o) + pendingNote(o.Pending), err
 	})
 }
 
@@ -131,11 +212,14 @@ func newForgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget --owner ID",
 		Short: "Release an owner's names, and erase the owner and the spellings",
-		Long:  "Release all of an owner's names, and erase the owner and the spellings. The names' keys stay until their cooldowns end.",
+		Long: `Release all of an owner's names in a space, and erase the owner and the spellings, from the history too.
+The names' keys stay until their cooldowns end. Without --scope it covers all scopes.`,
 	}
-	var owner string
-	return writeCommand(cmd, 0, &owner, func(ctx context.Context, r *dibs.Registry, _ []string) (any, string, error) {
-		n, err := r.Forget(ctx, owner)
-		return httpapi.Forgotten{Released: n}, fmt.Sprintf("%s is forgotten; names released: %d", cli.Printable(owner), n), err
+	var request dibs.ForgetRequest
+	fields := writeFields{&request.Owner, &request.Actor, &request.Note, &request.Ticket}
+	return writeCommand(cmd, 0, fields, func(ctx context.Context, space dibs.Space, _ []string) (any, string, error) {
+		f, err := space.ForgetWith(ctx, request)
+		text := fmt.Sprintf("%s is forgotten; names released: %d", cli.Printable(request.Owner), f.Released)
+		return f, text + pendingNote(f.Pending), err
 	})
 }

@@ -1,8 +1,10 @@
 package web_test
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -11,8 +13,9 @@ import (
 	"testing"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/dibshttp"
 	"github.com/dibs/dibs/internal/browsertest"
-	"github.com/dibs/dibs/internal/httpapi"
+	"github.com/dibs/dibs/internal/web"
 )
 
 // service is the real API, under a path prefix, over a new database in which alice is taken.
@@ -22,9 +25,10 @@ type service struct {
 	registry *dibs.Registry
 }
 
-func startService(t *testing.T, rules string, o httpapi.Options) service {
+func startService(t *testing.T, rules string, o dibshttp.Options) service {
 	t.Helper()
-	o.Logger, o.Tokens = slog.New(slog.DiscardHandler), new(httpapi.Tokens)
+	o.Logger, o.Tokens = slog.New(slog.DiscardHandler), new(dibshttp.Tokens)
+	o.Pages, o.CheckRate = web.Handler(web.Options{Demo: o.Demo}), cmp.Or(o.CheckRate, math.Inf(1))
 	registry, err := dibs.Open(t.Context(), dibs.Config{DB: filepath.Join(t.TempDir(), "dibs.db"), Rules: rules, Logger: o.Logger})
 	if err != nil {
 		t.Fatal(err)
@@ -33,18 +37,18 @@ func startService(t *testing.T, rules string, o httpapi.Options) service {
 	if _, err := registry.Claim(t.Context(), dibs.ClaimRequest{Name: "alice", Owner: "1"}); err != nil {
 		t.Fatal(err)
 	}
-	api := &outages{next: httpapi.New(registry, o)}
+	api := &outages{next: dibshttp.New(registry, o)}
 	return service{api, serve(t, http.StripPrefix(prefix, api)) + prefix, registry}
 }
 
 func TestOnlyAllowedOriginsCanCheck(t *testing.T) {
 	page := &site{lang: "en", script: `type="module"`, input: `value="Alice"`}
 	allowed, other := serve(t, page), serve(t, page)
-	origins, err := httpapi.ParseOrigins([]string{allowed})
+	origins, err := dibshttp.ParseOrigins([]string{allowed})
 	if err != nil {
 		t.Fatal(err)
 	}
-	page.service = startService(t, "default", httpapi.Options{Origins: origins}).base
+	page.service = startService(t, "default", dibshttp.Options{Origins: origins}).base
 
 	tab := browsertest.Open(t, allowed)
 	tab.Expect(state, "taken")
@@ -62,11 +66,11 @@ func TestOnlyAllowedOriginsCanCheck(t *testing.T) {
 func TestRateLimitLetsTheFormThrough(t *testing.T) {
 	page := &site{lang: "en", input: `value="alice"`}
 	origin := serve(t, page)
-	origins, err := httpapi.ParseOrigins([]string{origin})
+	origins, err := dibshttp.ParseOrigins([]string{origin})
 	if err != nil {
 		t.Fatal(err)
 	}
-	page.service = startService(t, "default", httpapi.Options{Origins: origins, CheckRate: 0.001, CheckBurst: 5}).base
+	page.service = startService(t, "default", dibshttp.Options{Origins: origins, CheckRate: 0.001, CheckBurst: 5}).base
 
 	tab := browsertest.Open(t, origin)
 	tab.Expect(state, "taken")
@@ -79,7 +83,7 @@ func TestRateLimitLetsTheFormThrough(t *testing.T) {
 }
 
 func TestDemoClaimsAndRacesByKeyboard(t *testing.T) {
-	s := startService(t, "default", httpapi.Options{Demo: true})
+	s := startService(t, "default", dibshttp.Options{Demo: true})
 	tab := browsertest.Open(t, s.base+"/")
 	tab.Type("#name", "robin")
 	tab.Expect(message, "robin is available.")
@@ -129,7 +133,7 @@ func TestFieldIsAsExactAsTheService(t *testing.T) {
 		},
 	} {
 		t.Run(filepath.Base(rules), func(t *testing.T) {
-			tab := browsertest.Open(t, startService(t, rules, httpapi.Options{}).base+"/")
+			tab := browsertest.Open(t, startService(t, rules, dibshttp.Options{}).base+"/")
 			for _, c := range cases {
 				for lang, want := range map[string]string{"en": c.en, "ko": c.ko} {
 					tab.Eval(fmt.Sprintf(`document.documentElement.lang = %q; $("#name").value = %q; $("dibs-field").check()`, lang, c.name))
@@ -141,7 +145,7 @@ func TestFieldIsAsExactAsTheService(t *testing.T) {
 }
 
 func TestDemoClaimsOnce(t *testing.T) {
-	s := startService(t, "default", httpapi.Options{Demo: true})
+	s := startService(t, "default", dibshttp.Options{Demo: true})
 	tab := browsertest.Open(t, s.base+"/")
 	tab.Eval(watchRequests)
 	tab.Eval(`window.bubbles = 0; addEventListener("invalid", () => bubbles++, true)`)
@@ -171,7 +175,7 @@ func TestDemoClaimsOnce(t *testing.T) {
 }
 
 func TestDemoRaceTimesOut(t *testing.T) {
-	s := startService(t, "default", httpapi.Options{Demo: true})
+	s := startService(t, "default", dibshttp.Options{Demo: true})
 	tab := browsertest.Open(t, s.base+"/")
 	tab.Eval(watchRequests)
 	for _, path := range []string{"/v1/check", "/v1/claim"} {
