@@ -53,8 +53,6 @@ func newRootCommand() *cobra.Command {
 		newTicketsCommand(),
 		newImportCommand(),
 		newExportCommand(),
-		newAttachCommand(),
-		newDetachCommand(),
 		newVerifyCommand(),
 		newRulesCommand(),
 		newStatsCommand(),
