@@ -129,7 +129,7 @@ func TestKilledInitIsFinishedByTheNext(t *testing.T) {
 func TestGrantLetsAnotherAccountRun(t *testing.T) {
 	server := mysqltest.Shared(t)
 	url := mysqltest.URL(t)
-	database := url[strings.LastIndexByte(url, '/')+1:]
+	database := databaseOf(url)
 	runner := "run_" + database
 	must(t, server.Admin("CREATE USER "+runner+"@'%' IDENTIFIED BY '"+mysqltest.Password+"'"))
 	setup := creating
