@@ -40,6 +40,7 @@ func addAll[T any](t *tx, form batch, items []T, appendItem func([]byte, T) []by
 }
 
 func (t *tx) Apply(c *store.Changes) error {
+	t.records = t.records || len(c.DeleteRecords)+len(c.DropRecords)+len(c.InsertRecords) > 0
 	addAll(t, deleting("dibs_names", true), c.Delete, func(b []byte, r ledger.Row) []byte {
 		return appendBound(b, "k = ? AND seq = ?", r.Key, r.Seq)
 	})
@@ -121,7 +122,7 @@ func (t *tx) insertRows(rows []ledger.Row) {
 func (t *tx) Append(a *store.Append) error {
 	condition := t.usable() + bind(" AND @epoch = ?", a.Epoch)
 	if a.Seal == nil {
-		t.add(require(condition + " AND " + sealed))
+		condition += " AND " + sealed
 		t.add(bind("UPDATE dibs_names SET seq = ? WHERE k = "+marker, a.Token))
 	} else {
 		// Putting the markers back must not change the stamp.
@@ -129,19 +130,18 @@ func (t *tx) Append(a *store.Append) error {
 		if err != nil {
 			return err
 		}
-		t.add(require(condition))
-		t.add(bind("SET @stamp = ?, @seal = ?, @unmarked = 0; UPDATE dibs_meta SET stamp = @stamp, seal = @seal", meta.Stamp, *a.Seal))
+		t.add(bind("SET @stamp = ?, @seal = ?, @marked = @token, @unmarked = 0; UPDATE dibs_meta SET stamp = @stamp, seal = @seal",
+			meta.Stamp, *a.Seal))
 		t.add(markTables(a.Token))
 	}
 	keys, reset := a.Keys, a.Reset
 	if !t.fits(len(keys)) {
 		keys, reset = nil, true // which says no less
 	}
-	t.add(bind(`SET @seq = @seq + 1, @token = ?, @marked = ?, @epoch = ?, @added = @added + ?, @removed = @removed + ?,
-		@pending = @pending + ?, @log_bytes = @log_bytes + ?, @key_bytes = @key_bytes + ?`,
-		a.Token, a.Token, a.NextEpoch, a.Delta.Added, a.Delta.Removed, a.Delta.Pending, a.Delta.LogBytes, len(keys)))
-	t.add(bind("INSERT INTO dibs_log VALUES (@seq, @token, @now, @epoch, @added, @removed, @pending, @log_bytes, @key_bytes, ?, ?, ?)",
+	t.add(bind(`INSERT INTO dibs_log VALUES (IF(?, @seq + 1, NULL), ?, @now, ?,
+		@added + ?, @removed + ?, @pending + ?, @log_bytes + ?, @key_bytes + ?, ?, ?, ?)`,
+		code(condition), a.Token, a.NextEpoch, a.Delta.Added, a.Delta.Removed, a.Delta.Pending, a.Delta.LogBytes, len(keys),
 		reset, t.value("@counts", a.Counts), t.value("@value", keys)))
-	t.appended = true
+	t.appended = a
 	return t.err
 }

@@ -13,6 +13,7 @@ import (
 // session is what is used of the driver's connection.
 type session interface {
 	driver.Conn
+	driver.ConnPrepareContext
 	driver.ExecerContext
 	driver.QueryerContext
 	driver.SessionResetter
@@ -28,6 +29,10 @@ type conn struct {
 	forget func() bool // undoes the closing of the socket when another host becomes the primary
 	vetted time.Time
 	broken bool
+
+	// Parsing a state's query takes as long as running it, so the three that every check and write needs are prepared.
+	prepared   map[string]driver.StmtQueryContext
+	hasWritten bool // and so has prepared loadVariables
 }
 
 // IsValid keeps a connection whose state is in doubt from going back to the pool.
@@ -46,13 +51,32 @@ func (c *conn) exec(ctx context.Context, statements string) error {
 	return err
 }
 
-// query runs statements as exec does, and calls fn with each row of each.
-func (c *conn) query(ctx context.Context, statements string, fn func(values) error) error {
-	rows, err := c.QueryContext(ctx, statements, nil)
+// query runs statements as exec does, and calls fn with each row of each. With arguments it takes one statement, which
+// stays prepared.
+func (c *conn) query(ctx context.Context, statements string, fn func(values) error, args ...driver.Value) error {
+	rows, err := c.send(ctx, statements, args)
 	if err != nil {
 		return err
 	}
 	return c.each(rows, fn)
+}
+
+func (c *conn) send(ctx context.Context, query string, args []driver.Value) (driver.Rows, error) {
+	if len(args) == 0 {
+		return c.QueryContext(ctx, query, nil)
+	}
+	if c.prepared[query] == nil {
+		statement, err := c.PrepareContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		c.prepared[query] = statement.(driver.StmtQueryContext)
+	}
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	return c.prepared[query].QueryContext(ctx, named)
 }
 
 func (c *conn) each(rows driver.Rows, fn func(values) error) (err error) {

@@ -17,6 +17,7 @@ import (
 const (
 	tooManyConnections = 1040
 	shuttingDown       = 1053
+	nullValue          = 1048 // which is how Append fails
 	duplicateKey       = 1062
 	noSuchTable        = 1146
 	userHasTooMany     = 1203
@@ -44,6 +45,9 @@ func number(err error) uint16 {
 	}
 	return 0
 }
+
+// unmet reports whether err is a condition's way to stop a transaction.
+func unmet(err error) bool { return number(err) == outOfRange || number(err) == nullValue }
 
 // lost reports whether err is the connection's fault, so that another might do.
 func lost(err error) bool {

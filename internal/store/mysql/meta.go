@@ -23,8 +23,7 @@ import (
 const marker = "x'ffffffff64696273'"
 
 const (
-	now     = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"
-	readers = "(SELECT value FROM dibs_state WHERE name = '" + store.ReadersRecord + "')"
+	now = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"
 
 	// A state is one row, or none if dibs_meta is empty. A write keeps it in variables.
 	stateColumns = `IFNULL(g.version, 1), IFNULL(g.stamp, 0), IFNULL(g.seal, 0), IFNULL(h.seq, 0), IFNULL(h.token, 0),
@@ -35,15 +34,17 @@ const (
 	stateTables = ` FROM dibs_guard g LEFT JOIN dibs_log h ON h.seq = (SELECT MAX(seq) FROM dibs_log)
 		LEFT JOIN dibs_names n ON n.k = ` + marker + `
 		LEFT JOIN dibs_members m ON m.k = ` + marker + ` AND m.owner = '' AND m.tag = ''
-		LEFT JOIN dibs_state s ON s.name = ` + marker
+		LEFT JOIN dibs_state s ON s.name = ` + marker + `
+		LEFT JOIN dibs_state r ON r.name = '` + store.ReadersRecord + `'`
 
 	// sealed is Meta.Sealed in terms of the variables.
 	sealed = "@stamp = @seal AND @marked = @token AND @unmarked = 0"
 
 	// The state is packed, so that it fits in a union with other rows, among which its first column tells it apart.
-	stateKind      = -1
-	selectState    = "SELECT -1, CONCAT_WS(' ', " + stateColumns + "), " + readers
-	selectVariable = "SELECT -1, CONCAT_WS(' ', " + stateVariables + "), "
+	stateKind       = -1
+	selectState     = "SELECT -1, CONCAT_WS(' ', " + stateColumns + "), r.value"
+	selectVariables = "SELECT -1, CONCAT_WS(' ', " + stateVariables + "), @readers"
+	loadVariables   = "SELECT " + stateColumns + ", r.value INTO " + stateVariables + ", @readers" + stateTables
 )
 
 var errNoMeta = fmt.Errorf("%w: the table dibs_meta is empty: restore a backup, or run dibs init", store.ErrDamaged)

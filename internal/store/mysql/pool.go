@@ -21,6 +21,7 @@ const (
 	connectTimeout = 5 * time.Second        // unless the URL has a timeout
 	headStart      = 250 * time.Millisecond // of the last known primary over the other hosts
 	quickTimeout   = 15 * time.Second       // a primary that is cut off never answers
+	maxIdle        = 4 * time.Second        // a connection is closed within twice this, and so before usualPatience ends
 	vetEvery       = 5 * time.Second        // for what no variable shows
 )
 
@@ -49,7 +50,7 @@ func newPool(address string) (*pool, error) {
 	p.db = sql.OpenDB(p)
 	p.db.SetMaxOpenConns(maxConns)
 	p.db.SetMaxIdleConns(maxConns)
-	p.db.SetConnMaxIdleTime(5 * time.Minute)
+	p.db.SetConnMaxIdleTime(maxIdle)
 	return p, nil
 }
 
@@ -150,7 +151,8 @@ func (p *pool) adopt(c *conn) {
 }
 
 func (p *pool) dial(ctx context.Context, host int) (*conn, error) {
-	c := &conn{host: host, server: server{acceptLoss: p.acceptLoss, several: len(p.hosts) > 1}}
+	c := &conn{host: host, prepared: map[string]driver.StmtQueryContext{}}
+	c.acceptLoss, c.several = p.acceptLoss, len(p.hosts) > 1
 	config := p.hosts[host].Clone()
 	config.MultiStatements, config.MaxAllowedPacket = true, 1<<30 // the server's own limit is kept to by the callers
 	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"slices"
 
 	"github.com/dibs/dibs/internal/ledger"
@@ -15,7 +16,11 @@ const recordKind = -2
 
 // Read implements store.Store. It is one statement, which sees one state.
 func (s *Store) Read(ctx context.Context, keys, names []string) (meta store.Meta, rows []ledger.Row, records []store.Record, err error) {
-	if len(keys)+len(names) > maxList {
+	switch {
+	case len(keys) == 1 && len(names) == 0:
+		meta, rows, err = s.readOne(ctx, keys[0])
+		return meta, rows, nil, err
+	case len(keys)+len(names) > maxList:
 		return s.readMany(ctx, keys, names)
 	}
 	query := []byte(selectState + ", NULL, NULL, 0, 0, 0, 0, 0" + stateTables)
@@ -39,6 +44,25 @@ func (s *Store) Read(ctx context.Context, keys, names []string) (meta store.Meta
 	return meta, rows, records, err
 }
 
+// readOne is Read for a lone check or claim, in two thirds of the time.
+func (s *Store) readOne(ctx context.Context, key string) (meta store.Meta, rows []ledger.Row, err error) {
+	const query = selectState + ", o.role, o.k, o.name, o.owner, o.ticket, o.chain, o.more, o.held_until, o.cooling_until, o.seq" +
+		stateTables + " LEFT JOIN dibs_names o ON o.k = ?"
+	err = s.pool.quick(ctx, func(ctx context.Context, c *conn) error {
+		metaErr := errNoMeta
+		err := c.query(ctx, query, func(v values) error {
+			meta, metaErr = c.meta(v)
+			rows = nil
+			if row := v[3:]; row.int(0) > 0 {
+				rows = []ledger.Row{row.row()}
+			}
+			return nil
+		}, key)
+		return cmp.Or(err, metaErr)
+	})
+	return meta, rows, err
+}
+
 // readMany is Read for more than one statement can ask for.
 func (s *Store) readMany(ctx context.Context, keys, names []string) (meta store.Meta, rows []ledger.Row, records []store.Record, err error) {
 	err = s.view(ctx, func(r *reader) (err error) {
@@ -54,18 +78,17 @@ func (s *Store) readMany(ctx context.Context, keys, names []string) (meta store.
 
 // Poll implements store.Store. The keys have a subquery, so that the server does not load those past the cut.
 func (s *Store) Poll(ctx context.Context, seq int64) (meta store.Meta, entries []store.Entry, err error) {
-	query := bind(selectState+", 0, 0"+stateTables+` UNION ALL
+	const query = selectState + ", 0, 0" + stateTables + ` UNION ALL
 		SELECT reset, NULL, IF(seq > ?, (SELECT changed FROM dibs_log WHERE seq = l.seq), NULL), seq, token
 		FROM dibs_log l WHERE seq BETWEEN ? AND ?
-		AND (seq <= ? OR key_bytes <= ? + (SELECT key_bytes FROM dibs_log WHERE seq >= ? ORDER BY seq LIMIT 1))`,
-		seq, seq, seq+store.PollEntries-1, seq+1, store.PollBytes, seq)
+		AND (seq <= ? OR key_bytes <= ? + (SELECT key_bytes FROM dibs_log WHERE seq >= ? ORDER BY seq LIMIT 1))`
 	err = s.pool.quick(ctx, func(ctx context.Context, c *conn) (err error) {
 		entries = nil
 		meta, err = c.withMeta(ctx, query, func(v values) {
 			entries = append(entries, store.Entry{
 				Cursor: store.Cursor{Seq: v.int(3), Token: v.int(4)}, Keys: append([]byte(nil), v.bytes(2)...), Reset: v.int(0) != 0,
 			})
-		})
+		}, seq, seq, seq+store.PollEntries-1, seq+1, int64(store.PollBytes), seq)
 		return err
 	})
 	slices.SortFunc(entries, func(a, b store.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -73,7 +96,7 @@ func (s *Store) Poll(ctx context.Context, seq int64) (meta store.Meta, entries [
 }
 
 // withMeta runs statements that select a state, and gives their other rows to fn.
-func (c *conn) withMeta(ctx context.Context, statements string, fn func(values)) (meta store.Meta, err error) {
+func (c *conn) withMeta(ctx context.Context, statements string, fn func(values), args ...driver.Value) (meta store.Meta, err error) {
 	metaErr := errNoMeta
 	err = c.query(ctx, statements, func(v values) error {
 		if v.int(0) == stateKind {
@@ -82,7 +105,7 @@ func (c *conn) withMeta(ctx context.Context, statements string, fn func(values))
 			fn(v)
 		}
 		return nil
-	})
+	}, args...)
 	return meta, cmp.Or(err, metaErr)
 }
 

@@ -43,7 +43,7 @@ func prepare(ctx context.Context, c *conn, setup store.Setup) (created bool, err
 	if setup.Create {
 		// Closing the connection frees the lock, and ends a transaction that failed. The lock's name has 64 bytes at most.
 		c.broken = true
-		err := c.exec(ctx, lockPatience+";"+require("GET_LOCK(CONCAT('dibs ', CRC32(DATABASE())), 60)"))
+		err := c.exec(ctx, require("GET_LOCK(CONCAT('dibs ', CRC32(DATABASE())), 60)"))
 		if number(err) == outOfRange {
 			return false, fmt.Errorf("%w: %w", store.ErrUnreachable, store.ErrLocked)
 		}
@@ -116,8 +116,7 @@ func survey(ctx context.Context, c *conn) (findings, error) {
 
 // create makes what is missing. DDL cannot be rolled back, so the database begins with the one transaction at the end.
 func create(ctx context.Context, c *conn, found findings, setup store.Setup) error {
-	t := newTx(ctx, c)
-	t.unsent = t.unsent[:0]
+	t := &tx{ctx: ctx, conn: c}
 	for _, table := range tables {
 		t.add("CREATE TABLE IF NOT EXISTS " + table.name + " (" + table.columns + ")" + tableOptions)
 	}

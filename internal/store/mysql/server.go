@@ -15,11 +15,11 @@ import (
 // minPacket has room for any statement but for its large values, which are sent in pieces.
 const minPacket = 4 << 20
 
-// How long the server waits for a silent client, in seconds.
+// How long the server waits for a silent client, in seconds, before it ends the session and so takes the write lock
+// back. MySQL has no such limit for transactions alone.
 const (
-	usualPatience = "SET wait_timeout = 3600, net_write_timeout = 60"
+	usualPatience = "SET wait_timeout = 10, net_write_timeout = 10"
 	viewPatience  = "SET wait_timeout = 86400, net_write_timeout = 86400"
-	lockPatience  = "SET wait_timeout = 10, net_write_timeout = 10" // then it takes the write lock back
 )
 
 // The session owes nothing to the server's defaults. READ COMMITTED takes no gap locks, and lets the statement after a

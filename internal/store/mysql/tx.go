@@ -10,8 +10,7 @@ import (
 )
 
 // begin takes the write lock, and then reads the state that the last writer left. If there is none, @version says so.
-const begin = "BEGIN;" + lockPatience + ", @version = (SELECT 0 FROM dibs_meta WHERE id = 1 FOR UPDATE);" +
-	"SELECT " + stateColumns + ", " + readers + " INTO " + stateVariables + ", @readers" + stateTables
+const begin = "BEGIN; SET @version = (SELECT 0 FROM dibs_meta WHERE id = 1 FOR UPDATE); EXECUTE load_variables"
 
 // maxSend bounds the statements that wait to be sent, in bytes.
 const maxSend = 16 << 20
@@ -45,14 +44,19 @@ type tx struct {
 	unsent     []byte
 	sent       bool
 	hasMeta    bool
-	appended   bool
+	appended   *store.Append
+	records    bool // some were changed
 	committing bool
 	err        error // the first failure, which dooms the transaction
 }
 
 func newTx(ctx context.Context, c *conn) *tx {
-	t := &tx{ctx: ctx, conn: c, unsent: append(make([]byte, 0, 4096), begin...)}
+	t := &tx{ctx: ctx, conn: c, unsent: make([]byte, 0, 2048)}
 	t.query = t.read
+	if !c.hasWritten {
+		t.add(bind("SET @text = ?; PREPARE load_variables FROM @text", loadVariables))
+	}
+	t.add(begin)
 	return t
 }
 
@@ -75,26 +79,39 @@ func (t *tx) usable() string {
 }
 
 func (t *tx) commit() (store.Meta, error) {
-	if !t.appended {
+	if t.appended == nil {
 		t.add(require(t.usable()))
 	}
-	t.add(selectVariable + readers + ";" + usualPatience + ";COMMIT")
+	if t.records {
+		t.add(bind("SELECT (SELECT value FROM dibs_state WHERE name = ?) INTO @readers", store.ReadersRecord))
+	}
+	t.add(selectVariables + ";COMMIT")
 	if t.err != nil {
 		return store.Meta{}, t.err
 	}
 	t.committing = true
 	meta, err := t.conn.withMeta(t.ctx, t.take(), nil)
-	return meta, t.fail(err)
+	if err != nil {
+		return store.Meta{}, t.fail(err)
+	}
+	t.conn.hasWritten = true
+	if a := t.appended; a != nil {
+		meta.Head, meta.Epoch = store.Cursor{Seq: meta.Head.Seq + 1, Token: a.Token}, a.NextEpoch
+		meta.Added += a.Delta.Added
+		meta.Removed += a.Delta.Removed
+		meta.Pending += a.Delta.Pending
+		meta.LogBytes += a.Delta.LogBytes
+	}
+	return meta, nil
 }
 
 // rollback also finds out whether a condition failed for more than a lost race.
 func (t *tx) rollback() {
-	const statements = "ROLLBACK;" + usualPatience
-	if number(t.err) != outOfRange {
-		t.conn.tidy(t.ctx, statements)
+	if !unmet(t.err) {
+		t.conn.tidy(t.ctx, "ROLLBACK")
 		return
 	}
-	if _, err := t.conn.withMeta(t.ctx, statements+";"+selectVariable+"NULL", nil); err != nil {
+	if _, err := t.conn.withMeta(t.ctx, "ROLLBACK;"+selectVariables, nil); err != nil {
 		t.conn.broken, t.err = true, err
 	}
 }
@@ -104,10 +121,10 @@ func (t *tx) fail(err error) error {
 	if err == nil || t.err != nil {
 		return t.err
 	}
-	switch number(err) {
-	case duplicateKey, outOfRange:
+	switch {
+	case number(err) == duplicateKey, unmet(err):
 		t.err = &refusal{store.ErrConflict, err}
-	case lockTimeout:
+	case number(err) == lockTimeout:
 		t.err = &refusal{store.ErrLocked, err}
 	default:
 		t.err = err
@@ -167,7 +184,7 @@ func (t *tx) value(variable code, value []byte) code {
 // read sends a query behind the statements that wait. The first also fetches the Meta.
 func (t *tx) read(query string, fn func(values) error) error {
 	if !t.hasMeta {
-		t.add(selectVariable + "@readers")
+		t.add(selectVariables)
 	}
 	t.add(query)
 	if t.err != nil {
