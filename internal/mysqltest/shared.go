@@ -2,6 +2,7 @@ package mysqltest
 
 import (
 	"errors"
+	"os"
 	"sync"
 	"testing"
 
@@ -59,4 +60,19 @@ func CloseShared() {
 	if shared.server != nil {
 		shared.server.Close()
 	}
+}
+
+// PrivateGroup returns a group that ends with the test. That takes minutes and MySQL, so the test is skipped unless
+// DIBS_TEST_GROUP is set.
+func PrivateGroup(t testing.TB) *Group {
+	t.Helper()
+	if os.Getenv("DIBS_TEST_GROUP") == "" {
+		t.Skip("set DIBS_TEST_GROUP=1 to run on three MySQL servers")
+	}
+	g, err := NewGroup()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(g.Close)
+	return g
 }

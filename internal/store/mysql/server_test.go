@@ -32,7 +32,7 @@ func TestUnfitServersAreRefused(t *testing.T) {
 		{"sync_binlog", "0", "1", "sync_binlog is 0", true},
 	} {
 		for _, call := range []func() error{
-			func() error { _, _, _, err := s.Read(ctx, nil, nil); return err },
+			func() error { _, _, _, err := s.Read(ctx, []string{"robin"}, nil); return err },
 			func() error { _, _, err := s.Poll(ctx, 1); return err },
 			func() error { _, err := s.Write(ctx, blindWrite); return err },
 			func() error { return s.View(ctx, func(store.Reader) error { return nil }) },
