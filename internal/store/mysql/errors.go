@@ -28,7 +28,6 @@ const (
 	brokenView         = 1356
 	outOfRange         = 1690 // which is how require fails
 	killed             = 1927
-	groupRolledBack    = 3101
 	idleTooLong        = 4031
 )
 

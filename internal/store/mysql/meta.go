@@ -22,13 +22,21 @@ import (
 // Both are replicated as any data is, so a failover changes neither, and neither does OPTIMIZE TABLE.
 const marker = "x'ffffffff64696273'"
 
+// Without a binary log, InnoDB shows a commit before it has flushed it, so a repeated claim could be confirmed from a
+// row that a crash then loses. A writer therefore holds a named lock until its COMMIT has returned, and whoever finds its
+// entry at the head waits for that lock.
+const (
+	flushLock  = "CONCAT('dibs entry ', IFNULL(h.token, 0))"
+	awaitFlush = "IF(IS_FREE_LOCK(" + flushLock + "), 0, GET_LOCK(" + flushLock + ", 86400) - RELEASE_LOCK(" + flushLock + "))"
+)
+
 const (
 	now = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"
 
 	// A state is one row, or none if dibs_meta is empty. A write keeps it in variables.
 	stateColumns = `IFNULL(g.version, 1), IFNULL(g.stamp, 0), IFNULL(g.seal, 0), IFNULL(h.seq, 0), IFNULL(h.token, 0),
 		IFNULL(h.epoch, 0), IFNULL(h.added, 0), IFNULL(h.removed, 0), IFNULL(h.pending, 0), IFNULL(h.log_bytes, 0),
-		IFNULL(h.key_bytes, 0), ` + now + `, IFNULL(n.seq, -1), (m.k IS NULL) + 2 * (s.name IS NULL), ` + watched
+		IFNULL(h.key_bytes, 0) + ` + awaitFlush + `, ` + now + `, IFNULL(n.seq, -1), (m.k IS NULL) + 2 * (s.name IS NULL), ` + watched
 	stateVariables = `@version, @stamp, @seal, @seq, @token, @epoch, @added, @removed, @pending, @log_bytes,
 		@key_bytes, @now, @marked, @unmarked, @settings`
 	stateTables = ` FROM dibs_guard g LEFT JOIN dibs_log h ON h.seq = (SELECT MAX(seq) FROM dibs_log)

@@ -49,9 +49,10 @@ type server struct {
 	acceptLoss bool
 	several    bool // the URL has other hosts
 
-	mariaDB  bool
-	packet   int    // max_allowed_packet
-	settings string // the value of watched that was found fit
+	mariaDB   bool
+	binaryLog bool
+	packet    int    // max_allowed_packet
+	settings  string // the value of watched that was found fit
 }
 
 func (c *conn) start(ctx context.Context) error {
@@ -105,7 +106,7 @@ func (c *conn) vet(ctx context.Context) error {
 	if err := c.vetReplication(ctx, vars); err != nil {
 		return err
 	}
-	c.settings, c.vetted = vars["watched"], time.Now()
+	c.settings, c.binaryLog, c.vetted = vars["watched"], vars.on("log_bin"), time.Now()
 	return nil
 }
 

@@ -112,6 +112,11 @@ func (t *tickets) Fates(ctx context.Context, id string, list []string) ([]store.
 		}
 		fates[i] = known[ticket]
 	}
+	if t.owned && slices.ContainsFunc(fates, func(f store.Fate) bool { return f != store.Open }) {
+		// A commit that was seen may not be on disk yet (see flushLock), and a later one brings it there. In dibs's own
+		// database, the write that acts on the fate does.
+		return fates, t.within(ctx, id, "", "UPDATE dibs_tickets SET void = NOT void WHERE NOT @@log_bin AND id = "+marker, nil)
+	}
 	return fates, nil
 }
 
@@ -131,7 +136,7 @@ func (t *tickets) void(ctx context.Context, id, ticket string, known map[string]
 	if sabotage.NoVoid {
 		return nil
 	}
-	err := t.within(ctx, id, "SET innodb_lock_wait_timeout = 0;",
+	err := t.within(ctx, id, "SET innodb_lock_wait_timeout = IF(@@version LIKE '%MariaDB%', 0, 1);",
 		bind("INSERT INTO dibs_tickets (id, void) VALUES (?, TRUE); SET "+usualLockWait, ticket), nil)
 	if n := number(err); n == lockTimeout || n == duplicateKey {
 		known[ticket] = store.Open

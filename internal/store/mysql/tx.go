@@ -25,8 +25,7 @@ func (s *Store) Write(ctx context.Context, fn func(store.Tx) error) (meta store.
 				return nil
 			}
 			// After these, it is certain that nothing was committed.
-			n := number(t.err)
-			again = n == deadlock || n == groupRolledBack || errors.Is(t.err, errChanged) || lost(t.err) && !t.committing
+			again = number(t.err) == deadlock || errors.Is(t.err, errChanged) || lost(t.err) && !t.committing
 			return err
 		})
 		if !again || tries == maxConns {
@@ -85,7 +84,11 @@ func (t *tx) commit() (store.Meta, error) {
 	if t.records {
 		t.add(bind("SELECT (SELECT value FROM dibs_state WHERE name = ?) INTO @readers", store.ReadersRecord))
 	}
-	t.add(selectVariables + ";COMMIT")
+	if t.appended == nil || t.conn.binaryLog {
+		t.add(selectVariables + ";COMMIT")
+	} else {
+		t.add(bind(selectVariables+", GET_LOCK('dibs entry ?', 0); COMMIT; DO RELEASE_ALL_LOCKS()", t.appended.Token))
+	}
 	if t.err != nil {
 		return store.Meta{}, t.err
 	}
@@ -108,7 +111,7 @@ func (t *tx) commit() (store.Meta, error) {
 // rollback also finds out whether a condition failed for more than a lost race.
 func (t *tx) rollback() {
 	if !unmet(t.err) {
-		t.conn.tidy(t.ctx, "ROLLBACK")
+		t.conn.tidy(t.ctx, "ROLLBACK; DO RELEASE_ALL_LOCKS()")
 		return
 	}
 	if _, err := t.conn.withMeta(t.ctx, "ROLLBACK;"+selectVariables, nil); err != nil {
