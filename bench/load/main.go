@@ -1,10 +1,12 @@
 // Command load times `dibs import` beside each database's own loader, on the same unsorted names.
 //
-// The loaders get each name with its key ready-made, and fill a table with the key as its primary key. It needs Linux,
-// sqlite3, PostgreSQL and wamerican-insane.
+// The loaders get each name's key ready-made, and fill a table of keys and owners that has both indexes. It needs Linux,
+// sqlite3, PostgreSQL, MariaDB and wamerican-insane.
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,14 +19,15 @@ import (
 	"time"
 
 	"github.com/dibs/dibs/bench/internal/rig"
+	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/pgtest"
 	"github.com/dibs/dibs/names"
 )
 
 var (
 	count  = flag.Int("names", 20_000_000, "how many names")
-	stores = flag.String("stores", "sqlite,postgres", "the databases to time")
-	owners = flag.Bool("owners", false, "give each name an owner; the loaders then index the owners too")
+	stores = flag.String("stores", "sqlite,postgres,mysql", "the databases to time")
+	owners = flag.String("owners", "serial", "the owners: serial, random (32 hex digits) or none; the loaders index them too")
 	peers  = flag.Bool("peers", true, "time the databases' own loaders")
 	served = flag.Bool("served", false, "import beside a running server, and time claims meanwhile")
 )
@@ -60,6 +63,9 @@ func run() (err error) {
 	if err == nil && strings.Contains(*stores, "postgres") {
 		err = b.postgres()
 	}
+	if err == nil && strings.Contains(*stores, "mysql") {
+		err = b.mysql()
+	}
 	return err
 }
 
@@ -72,12 +78,17 @@ func (b *bench) writeInputs() error {
 	if err != nil {
 		return err
 	}
-	header, line := "", words.Append
-	if *owners {
-		header, line = "username,id", func(dst []byte, i int) []byte {
-			return strconv.AppendInt(append(words.Append(dst, i), ','), int64(i), 10)
+	header, owner := "username,id", func(dst []byte, i int) []byte { return strconv.AppendInt(append(dst, ','), int64(i), 10) }
+	switch *owners {
+	case "none":
+		header, owner = "", func(dst []byte, _ int) []byte { return dst }
+	case "random":
+		owner = func(dst []byte, i int) []byte {
+			sum := sha256.Sum256(strconv.AppendInt(nil, int64(i), 10))
+			return hex.AppendEncode(append(dst, ','), sum[:16])
 		}
 	}
+	line := func(dst []byte, i int) []byte { return owner(words.Append(dst, i), i) }
 	b.ours, b.theirs = filepath.Join(b.dir, "names.txt"), filepath.Join(b.dir, "keyed.csv")
 	if err := rig.WriteLines(b.ours, header, *count, line); err != nil || !*peers {
 		return err
@@ -85,16 +96,16 @@ func (b *bench) writeInputs() error {
 	// A loader stops at a duplicate key. Only 0 and 1 make those, so the loaders' keys have other stand-ins for them.
 	standIns := strings.NewReplacer("0", "+", "1", "=")
 	return rig.WriteLines(b.theirs, "", *count, func(dst []byte, i int) []byte {
-		return line(append(rules.AppendKey(dst, standIns.Replace(words.At(i))), ','), i)
+		return owner(rules.AppendKey(dst, standIns.Replace(words.At(i))), i)
 	})
 }
 
 // table returns the loaders' table.
 func table(text, suffix string) string {
-	if *owners {
-		return fmt.Sprintf("CREATE TABLE t (key %[1]s PRIMARY KEY, name text, owner %[1]s)%s; CREATE INDEX o ON t (owner)", text, suffix)
+	if *owners != "none" {
+		return fmt.Sprintf("CREATE TABLE t (k %[1]s PRIMARY KEY, owner %[1]s)%s; CREATE INDEX o ON t (owner)", text, suffix)
 	}
-	return fmt.Sprintf("CREATE TABLE t (key %s PRIMARY KEY, name text)%s", text, suffix)
+	return fmt.Sprintf("CREATE TABLE t (k %s PRIMARY KEY)%s", text, suffix)
 }
 
 func (b *bench) sqlite() error {
@@ -120,10 +131,28 @@ func (b *bench) postgres() error {
 		"-c", table(`text COLLATE "C"`, ""), "-c", `\copy t FROM '`+b.theirs+`' (FORMAT csv)`))
 }
 
+func (b *bench) mysql() error {
+	server, err := mysqltest.New(rig.MySQLSettings...)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	ours, err := server.NewDatabase()
+	if err != nil {
+		return err
+	}
+	client, err := mysqltest.Program("mariadb", "mysql")
+	if err != nil {
+		return err
+	}
+	return b.compare("MariaDB", ours, exec.Command(client, "--no-defaults", "--local-infile", "-uroot", "-S", server.Socket(), "-e",
+		"CREATE DATABASE peer; USE peer; "+table("varbinary(255)", "")+"; LOAD DATA LOCAL INFILE '"+b.theirs+"' INTO TABLE t FIELDS TERMINATED BY ','"))
+}
+
 func (b *bench) compare(label, db string, loader *exec.Cmd) error {
 	slowest := func() (string, error) { return "-", nil }
 	if *served {
-		node, err := rig.Serve(b.program, "--db", db, "--state-dir", filepath.Join(b.dir, label))
+		node, err := rig.Serve(b.program, "--db", db, "--create")
 		if err != nil {
 			return err
 		}

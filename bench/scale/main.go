@@ -1,5 +1,5 @@
 // Command scale imports and serves growing numbers of names, and reports a node's memory, processor time and start.
-// It needs Linux, wrk and wamerican-insane, and 130 bytes of free disk a name. It removes its data afterwards.
+// It needs Linux, wrk and wamerican-insane, and 300 bytes of free disk a name. It removes its data afterwards.
 package main
 
 import (
@@ -103,11 +103,13 @@ func (t trial) run() error {
 	return t.timeCommands()
 }
 
-// load imports count names, from number first on.
+// load imports count names with owners, from number first on.
 func (t trial) load(first, count int) (time.Duration, int64, error) {
 	path := filepath.Join(t.dir, "names.txt")
 	defer os.Remove(path)
-	err := rig.WriteLines(path, "", count, func(dst []byte, i int) []byte { return t.names.Append(dst, first+i) })
+	err := rig.WriteLines(path, "username,id", count, func(dst []byte, i int) []byte {
+		return strconv.AppendInt(append(t.names.Append(dst, first+i), ','), int64(first+i), 10)
+	})
 	if err != nil {
 		return 0, 0, err
 	}

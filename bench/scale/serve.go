@@ -6,7 +6,10 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/bench/internal/rig"
@@ -33,7 +36,10 @@ func (t trial) serve() error {
 	if err != nil {
 		return err
 	}
-	return t.withNode("restart with a snapshot", func(node *rig.Node) error {
+	if err := t.startTen(); err != nil {
+		return err
+	}
+	return t.withNode("a new node, from the snapshot", func(node *rig.Node) error {
 		var costs []time.Duration
 		var share float64
 		for range 3 {
@@ -51,6 +57,28 @@ func (t trial) serve() error {
 		}
 		return t.grow(node)
 	})
+}
+
+// startTen starts ten nodes at once, as a deploy does.
+func (t trial) startTen() error {
+	var scans atomic.Uint64
+	var group errgroup.Group
+	started := time.Now()
+	for range 10 {
+		group.Go(func() error {
+			node, err := rig.Serve(t.program, "--db", t.db)
+			if err != nil {
+				return err
+			}
+			err = rig.AwaitFilter(node.Stats)
+			stats, statsErr := node.Stats()
+			scans.Add(stats.Filter.Rebuilds)
+			return errors.Join(err, statsErr, node.Stop())
+		})
+	}
+	err := group.Wait()
+	show("ten new nodes at once", "all filters after %.2f s, %d scans", time.Since(started).Seconds(), scans.Load())
+	return err
 }
 
 // grow adds names in steps of a twentieth, and reports the filter's worst moment.
@@ -73,7 +101,7 @@ func (t trial) grow(node *rig.Node) error {
 
 // withNode starts a node, reports how soon it answers rightly and how soon its filter does, and runs fn.
 func (t trial) withNode(label string, fn func(*rig.Node) error) (err error) {
-	node, err := rig.Serve(t.program, "--db", t.db, "--state-dir", filepath.Join(t.dir, "state"))
+	node, err := rig.Serve(t.program, "--db", t.db)
 	if err != nil {
 		return err
 	}
@@ -83,15 +111,8 @@ func (t trial) withNode(label string, fn func(*rig.Node) error) (err error) {
 		return errors.Join(fmt.Errorf("a taken name gave %+v", res), err)
 	}
 	answered := time.Since(node.Started)
-	for {
-		stats, err := node.Stats()
-		if err != nil {
-			return err
-		}
-		if stats.Filter.Ready {
-			break
-		}
-		time.Sleep(20 * time.Millisecond)
+	if err := rig.AwaitFilter(node.Stats); err != nil {
+		return err
 	}
 	show(label, "answers after %.2f s, filter after %.2f s", answered.Seconds(), time.Since(node.Started).Seconds())
 	return fn(node)

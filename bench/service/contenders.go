@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -18,8 +17,7 @@ type contender struct {
 	name        string
 	isDibs      bool
 	db          string // empty for the handler that does nothing
-	stateDir    string
-	path        string // of its checks, if not checkPath
+	space       string // of its claims, if not the default
 	dbPID       int    // zero if the database has no process of its own
 	connections []int  // to try with claims
 	*rig.Node
@@ -27,14 +25,19 @@ type contender struct {
 
 func (b *bench) dibsContenders() []*contender {
 	return []*contender{
-		{name: "dibs on PostgreSQL", isDibs: true, db: b.postgresURL(), dbPID: b.pgPID, stateDir: b.at("postgres.state")},
-		{name: "dibs on SQLite", isDibs: true, db: b.at("dibs.db"), stateDir: b.at("sqlite.state")},
+		{name: "dibs on PostgreSQL", isDibs: true, db: b.postgresURL(), dbPID: b.pgPID},
+		{name: "dibs on MariaDB", isDibs: true, db: b.mysqlURL(), dbPID: b.mysqlPID},
+		{name: "dibs on SQLite", isDibs: true, db: b.at("dibs.db")},
 	}
 }
 
 func (b *bench) postgresContender(name string, pool int) *contender {
 	url := fmt.Sprintf("%s&pool_max_conns=%d&pool_min_conns=%[2]d", b.postgresURL(), pool)
 	return &contender{name: name, db: url, dbPID: b.pgPID}
+}
+
+func (b *bench) mysqlContender(name string, pool int) *contender {
+	return &contender{name: name, db: fmt.Sprint(b.mysqlURL(), "#", pool), dbPID: b.mysqlPID}
 }
 
 func (b *bench) wants(name string) bool {
@@ -53,7 +56,7 @@ func (b *bench) serving(contenders []*contender, fn func() error) error {
 		program, err := os.Executable()
 		args := []string{"--db", c.db}
 		if c.isDibs {
-			program, args = b.dibs, append(args, "--state-dir", c.stateDir)
+			program = b.dibs
 		}
 		if err == nil {
 			c.Node, err = rig.Serve(program, args...)
@@ -75,7 +78,7 @@ func (b *bench) examine(c *contender) error {
 		return nil
 	}
 	if c.isDibs {
-		if err := awaitFilter(c.Stats); err != nil {
+		if err := rig.AwaitFilter(c.Stats); err != nil {
 			return err
 		}
 	}
@@ -89,15 +92,6 @@ func (b *bench) examine(c *contender) error {
 		}
 	}
 	return nil
-}
-
-func awaitFilter(stats func() (dibs.Stats, error)) error {
-	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if s, err := stats(); err != nil || s.Filter.Ready {
-			return err
-		}
-	}
-	return errors.New("the filter was never built")
 }
 
 // sample is one round.
@@ -153,15 +147,6 @@ func (s sample) cells() []any {
 	share := float64(s.databaseCPU) / float64(s.databaseCPU+s.serviceCPU)
 	return []any{
 		fmt.Sprintf("%.2f", s.cost()), fmt.Sprintf("%.2f", s.cost()*share), fmt.Sprintf("%.0f", s.Rate()),
-		brief(s.Median), brief(s.P99),
+		rig.Brief(s.Median), rig.Brief(s.P99),
 	}
-}
-
-// brief keeps three digits.
-func brief(d time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d >= 1000*unit {
-		unit *= 10
-	}
-	return d.Round(unit)
 }

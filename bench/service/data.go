@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/dibs/dibs/bench/internal/rig"
+	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/pgtest"
 )
 
@@ -31,6 +32,8 @@ type bench struct {
 
 	pg       *pgtest.Server
 	pgPID    int
+	mysql    *mysqltest.Server
+	mysqlPID int
 	cleanups []func() error
 }
 
@@ -67,6 +70,9 @@ func (b *bench) open() (err error) {
 	}
 	size, unprepared := os.ReadFile(b.at("prepared"))
 	if err := b.startPostgres(unprepared != nil); err != nil {
+		return err
+	}
+	if err := b.startMySQL(unprepared != nil); err != nil {
 		return err
 	}
 	if unprepared != nil {
@@ -112,6 +118,33 @@ func (b *bench) startPostgres(create bool) (err error) {
 	return err
 }
 
+func (b *bench) startMySQL(create bool) (err error) {
+	if create {
+		if b.mysql, err = mysqltest.New(); err != nil {
+			return err
+		}
+		_, err = b.mysql.NewDatabase()
+		if b.mysql.Stop(); err == nil {
+			_, _, err = rig.Run(exec.Command("mv", "-T", b.mysql.Dir, b.at("mysql")))
+		}
+		if b.mysql.Close(); err != nil {
+			return err
+		}
+	}
+	b.mysql = &mysqltest.Server{MariaDB: true, Dir: b.at("mysql"), Options: rig.MySQLSettings}
+	if b.mysql.Port, err = pgtest.FreePort(); err != nil {
+		return err
+	}
+	if err := b.mysql.Start(); err != nil {
+		return err
+	}
+	b.atClose(func() error { b.mysql.Stop(); return nil })
+	b.mysqlPID = b.mysql.PID()
+	return nil
+}
+
+func (b *bench) mysqlURL() string { return b.mysql.URL("db1") }
+
 func (b *bench) postgresURL() string { return b.pg.URL(pgtest.Role, "names") }
 
 // prepare stores the same names in every contender's database.
@@ -125,12 +158,12 @@ func (b *bench) prepare() error {
 	err := rig.WriteLines(b.at("names.csv"), "username,id", len(names), func(dst []byte, i int) []byte {
 		return fmt.Appendf(dst, "%s,%d", names[i], i)
 	})
-	for _, db := range []string{b.postgresURL(), b.at("dibs.db")} {
+	for _, db := range []string{b.postgresURL(), b.mysqlURL(), b.at("dibs.db")} {
 		if err == nil {
 			_, _, err = rig.Run(exec.Command(b.dibs, "import", b.at("names.csv"), "--db", db, "--column", "username", "--owner-column", "id"))
 		}
 	}
-	for _, fill := range []func(context.Context, []string) error{b.fillPostgres, b.fillSQLite, b.fillRedis} {
+	for _, fill := range []func(context.Context, []string) error{b.fillPostgres, b.fillMySQL, b.fillSQLite, b.fillRedis} {
 		if err == nil {
 			err = fill(context.Background(), names)
 		}
@@ -155,6 +188,11 @@ func (b *bench) fillPostgres(ctx context.Context, names []string) error {
 		return err
 	}
 	return errors.Join(pgtest.Exec(b.postgresURL(), "VACUUM ANALYZE"), b.pg.Admin("CHECKPOINT"))
+}
+
+func (b *bench) fillMySQL(context.Context, []string) error {
+	return b.mysql.Admin(`CREATE TABLE db1.users (name varbinary(255) PRIMARY KEY, owner varbinary(255) NOT NULL);
+		LOAD DATA INFILE '` + b.at("names.csv") + `' INTO TABLE db1.users FIELDS TERMINATED BY ',' IGNORE 1 LINES`)
 }
 
 func (b *bench) fillSQLite(ctx context.Context, names []string) error {

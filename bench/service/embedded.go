@@ -20,11 +20,11 @@ import (
 // embed opens a contender's database in this process, with a full filter and a cold cache.
 func embed(c *contender, fn func(context.Context, *dibs.Registry) error) error {
 	ctx := context.Background()
-	r, err := dibs.Open(ctx, dibs.Config{DB: c.db, StateDir: c.stateDir, MustExist: true, Logger: slog.New(slog.DiscardHandler)})
+	r, err := dibs.Open(ctx, dibs.Config{DB: c.db, MustExist: true, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
-	if err = awaitFilter(func() (dibs.Stats, error) { return r.Stats(ctx) }); err == nil {
+	if err = rig.AwaitFilter(func() (dibs.Stats, error) { return r.Stats(ctx) }); err == nil {
 		err = fn(ctx, r)
 	}
 	return errors.Join(err, r.Close())
@@ -32,7 +32,7 @@ func embed(c *contender, fn func(context.Context, *dibs.Registry) error) error {
 
 // keystrokes counts, and times nothing. Each person types a name like those of the checks.
 func (b *bench) keystrokes() error {
-	printHeader("People", "Keystrokes", "Without a query", "Rules", "Filter", "Cache")
+	rig.PrintHeader("People", "Keystrokes", "Without a query", "Rules", "Filter", "Cache")
 	return embed(b.dibsContenders()[0], func(ctx context.Context, r *dibs.Registry) error {
 		done := 0
 		for _, people := range []int{10_000, 100_000, 1_000_000} {
@@ -55,14 +55,14 @@ func (b *bench) keystrokes() error {
 			c := s.Checks
 			total := c.Rules + c.Filter + c.Cache + c.Database
 			share := func(n uint64) string { return fmt.Sprintf("%.1f%%", 100*float64(n)/float64(total)) }
-			printRow(people, total, share(total-c.Database), share(c.Rules), share(c.Filter), share(c.Cache))
+			rig.PrintRow(people, total, share(total-c.Database), share(c.Rules), share(c.Filter), share(c.Cache))
 		}
 		return nil
 	})
 }
 
 func (b *bench) goAPI() error {
-	printHeader(slices.Concat([]any{"Go API", "Goroutines"}, sampleTitles)...)
+	rig.PrintHeader(slices.Concat([]any{"Go API", "Goroutines"}, sampleTitles)...)
 	for _, c := range b.pick(b.dibsContenders()) {
 		err := embed(c, func(ctx context.Context, r *dibs.Registry) error {
 			check := func(name string) error {
@@ -86,7 +86,7 @@ func (b *bench) goAPI() error {
 			}{
 				{"Check", 1, 100_000, checked, check},
 				{"Check", checkConnections, 1_000_000, checked, check},
-				{"Claim", 1, 20, b.claimable, claim},
+				{"Claim", 1, 1000, b.claimable, claim},
 				{"Claim", claimConnections, 20_000, b.claimable, claim},
 			} {
 				s, err := b.inTurn(sample.Rate, []trial{func(int) (sample, error) {
@@ -99,7 +99,7 @@ func (b *bench) goAPI() error {
 				if err != nil {
 					return err
 				}
-				printRow(slices.Concat([]any{c.name + ", `" + t.name + "`", t.goroutines}, s[0].cells())...)
+				rig.PrintRow(slices.Concat([]any{c.name + ", `" + t.name + "`", t.goroutines}, s[0].cells())...)
 			}
 			return nil
 		})
@@ -135,9 +135,7 @@ func drive(goroutines int, names []string, call func(string) error) (rig.Result,
 		return rig.Result{}, err
 	}
 	took := time.Since(started)
-	latencies = latencies[:timed.Load()]
-	slices.Sort(latencies)
-	return rig.Result{
-		Requests: int64(len(names)), Took: took, Median: latencies[len(latencies)/2], P99: latencies[len(latencies)*99/100],
-	}, nil
+	result := rig.Summarize(latencies[:timed.Load()])
+	result.Requests, result.Took = int64(len(names)), took
+	return result, nil
 }

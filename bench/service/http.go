@@ -2,23 +2,24 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/bench/internal/rig"
+	"github.com/dibs/dibs/names"
 )
 
 const (
 	checkConnections = 64
 	claimConnections = 2048
 	// A second's lines are more than wrk's one thread can send.
-	mostChecks, mostClaims = 400_000, 100_000
+	mostChecks, mostClaims = 400_000, 150_000
 
 	checkPath = "/v1/check?name=%s"
-	// slowCheckPath is the same path in a spelling that dibs leaves to http.Server, as it does on a connection that
-	// has carried other requests.
-	slowCheckPath = "/v1/%%63heck?name=%s"
 )
 
 // wrk returns a run over new lines.
@@ -28,11 +29,10 @@ func (b *bench) wrk(path string, connections, perSecond int, line func(i int) st
 }
 
 func (b *bench) checks() error {
-	slow := b.dibsContenders()[0]
-	slow.name, slow.path = slow.name+", through `http.Server`", slowCheckPath
-	all := append(b.dibsContenders(), slow,
+	all := append(b.dibsContenders(),
 		&contender{name: "a handler that does nothing"},
 		b.postgresContender("one query on PostgreSQL", 16),
+		b.mysqlContender("one query on MariaDB", 16),
 		&contender{name: "one query on SQLite", db: b.at("peer.db")})
 	if name := "`SISMEMBER` on Redis"; b.wants(name) {
 		server, err := b.startRedis()
@@ -42,7 +42,16 @@ func (b *bench) checks() error {
 		defer server.stop()
 		all = append(all, &contender{name: name, db: "redis://" + server.Options().Addr, dbPID: server.process.Process.Pid})
 	}
-	all = b.pick(all)
+	return b.compareChecks("Checks", b.pick(all), b.checked)
+}
+
+// filtered asks only for free names, so that the filter settles nearly all.
+func (b *bench) filtered() error {
+	all := []*contender{{name: "a handler that does nothing"}, b.dibsContenders()[0]}
+	return b.compareChecks("Checks of free names", all, func(random *rand.Rand) string { return b.names.Free(random.IntN(firstClaim)) })
+}
+
+func (b *bench) compareChecks(title string, all []*contender, name func(*rand.Rand) string) error {
 	var trials []trial
 	var labels []string
 	var w rig.Wrk
@@ -51,16 +60,15 @@ func (b *bench) checks() error {
 		trials = append(trials, func(round int) (_ sample, err error) {
 			if i == 0 { // the others get the same names
 				random := seeded(round)
-				if w, err = b.wrk("", checkConnections, mostChecks, func(int) string { return b.checked(random) }); err != nil {
+				if w, err = b.wrk(checkPath, checkConnections, mostChecks, func(int) string { return name(random) }); err != nil {
 					return sample{}, err
 				}
 			}
-			w.Path = cmp.Or(c.path, checkPath)
 			return c.measure(w)
 		})
 	}
 	return b.serving(all, func() error {
-		if err := b.compareCosts("Checks", labels, trials); err != nil {
+		if err := b.compareCosts(title, labels, trials); err != nil {
 			return err
 		}
 		return printSources(all)
@@ -69,9 +77,9 @@ func (b *bench) checks() error {
 
 func (b *bench) compareCosts(title string, labels []string, trials []trial) error {
 	medians, err := b.inTurn(sample.cost, trials)
-	printHeader(slices.Concat([]any{title}, sampleTitles, []any{"CPU against the first row"})...)
+	rig.PrintHeader(slices.Concat([]any{title}, sampleTitles, []any{"CPU against the first row"})...)
 	for i, s := range medians {
-		printRow(slices.Concat([]any{labels[i]}, s.cells(), []any{fmt.Sprintf("%.2fx", s.cost()/medians[0].cost())})...)
+		rig.PrintRow(slices.Concat([]any{labels[i]}, s.cells(), []any{fmt.Sprintf("%.2fx", s.cost()/medians[0].cost())})...)
 	}
 	return err
 }
@@ -116,13 +124,41 @@ func (b *bench) suggestions() error {
 func (b *bench) claims() error {
 	all := b.dibsContenders()
 	for _, c := range all {
-		c.connections = []int{claimConnections, 1}
+		c.connections = []int{claimConnections, checkConnections, 1}
 	}
-	for _, pool := range []int{8, 16, 64} {
-		c := b.postgresContender(fmt.Sprintf("one INSERT on PostgreSQL, pool of %d", pool), pool)
-		c.connections, all = []int{pool, 512}, append(all, c)
+	for _, pool := range []int{16, 64} {
+		for _, c := range []*contender{
+			b.postgresContender(fmt.Sprintf("one INSERT on PostgreSQL, pool of %d", pool), pool),
+			b.mysqlContender(fmt.Sprintf("one INSERT on MariaDB, pool of %d", pool), pool),
+		} {
+			if c.connections, all = []int{pool}, append(all, c); pool == 16 {
+				c.connections = []int{pool, 512, 1}
+			}
+		}
 	}
-	all = b.pick(append(all, &contender{name: "one INSERT on SQLite", db: b.at("peer.db"), connections: []int{1, 64}}))
+	return b.compareClaims(b.pick(append(all, &contender{name: "one INSERT on SQLite", db: b.at("peer.db"), connections: []int{64, 1}})))
+}
+
+// history claims in two new spaces, of which one keeps none.
+func (b *bench) history() error {
+	var all []*contender
+	for _, keep := range []string{"0", "365d"} {
+		c := b.dibsContenders()[0]
+		c.name, c.space, c.connections = fmt.Sprintf("%s, `history = %q`", c.name, keep), "history-"+keep, []int{claimConnections}
+		rules, err := names.Parse(fmt.Appendf(nil, "history = %q", keep))
+		if err == nil {
+			err = embed(c, func(ctx context.Context, r *dibs.Registry) error {
+				return r.AddSpace(ctx, c.space, dibs.SpaceOptions{RuleSet: rules})
+			})
+		}
+		if all = append(all, c); err != nil {
+			return err
+		}
+	}
+	return b.compareClaims(all)
+}
+
+func (b *bench) compareClaims(all []*contender) error {
 	return b.serving(all, func() error {
 		var trials []trial
 		var labels [][]any
@@ -131,7 +167,7 @@ func (b *bench) claims() error {
 				labels = append(labels, []any{c.name, connections})
 				trials = append(trials, func(int) (sample, error) {
 					w, err := b.wrk("/v1/claim", connections, mostClaims, b.claimable())
-					if w.Body = `{"name":"%s","owner":"id-%s"}`; err != nil {
+					if w.Body = `{"name":"%s","owner":"id-%s","space":"` + cmp.Or(c.space, dibs.DefaultSpace) + `"}`; err != nil {
 						return sample{}, err
 					}
 					return c.measure(w)
@@ -139,18 +175,18 @@ func (b *bench) claims() error {
 			}
 		}
 		medians, err := b.inTurn(sample.Rate, trials)
-		printHeader(slices.Concat([]any{"Claims", "Connections"}, sampleTitles)...)
+		rig.PrintHeader(slices.Concat([]any{"Claims", "Connections"}, sampleTitles)...)
 		for i, s := range medians {
-			printRow(slices.Concat(labels[i], s.cells())...)
+			rig.PrintRow(slices.Concat(labels[i], s.cells())...)
 		}
 		return err
 	})
 }
 
-// idle times a node without checks, and one that starts to renew its lease for each rare check.
+// idle times a node without checks, and one with a rare check.
 func (b *bench) idle() error {
-	const seconds = 10
-	printHeader("Share of one core, with the database's", "No checks", "One check a second")
+	const seconds = 5
+	rig.PrintHeader("Share of one core, with the database's", "No checks", "One check a second")
 	for _, c := range b.pick(b.dibsContenders()) {
 		row := []any{c.name}
 		err := b.serving([]*contender{c}, func() error {
@@ -174,7 +210,7 @@ func (b *bench) idle() error {
 		if err != nil {
 			return err
 		}
-		printRow(row...)
+		rig.PrintRow(row...)
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Command service times dibs beside the usual ways to check and claim a name, and prints the tables of
-// docs/benchmarks.md. It needs Linux, wrk, PostgreSQL, redis-server and Debian's wamerican-insane. Everything that it
+// docs/benchmarks.md. It needs Linux, wrk, PostgreSQL, MariaDB, redis-server and Debian's wamerican-insane. Everything that it
 // starts listens on loopback.
 package main
 
@@ -21,11 +21,14 @@ type table struct {
 
 var tables = []table{
 	{"checks", (*bench).checks},
+	{"filtered", (*bench).filtered},
+	{"scopes", (*bench).scopes},
 	{"suggestions", (*bench).suggestions},
 	{"keystrokes", (*bench).keystrokes},
 	{"idle", (*bench).idle},
 	{"go", (*bench).goAPI},
 	{"claims", (*bench).claims},
+	{"history", (*bench).history},
 }
 
 func main() {
@@ -71,16 +74,4 @@ func (b *bench) run(picked []string) (err error) {
 		}
 	}
 	return nil
-}
-
-func printHeader(titles ...any) {
-	printRow(titles...)
-	fmt.Println(strings.Repeat("|---", len(titles)) + "|")
-}
-
-func printRow(cells ...any) {
-	for _, cell := range cells {
-		fmt.Print("| ", cell, " ")
-	}
-	fmt.Println("|")
 }

@@ -11,9 +11,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 	_ "modernc.org/sqlite" // the driver that dibs uses
+
+	"github.com/dibs/dibs/internal/dburl"
 )
 
 // A peer is what a good engineer would write without dibs. It has no rules for names, no timeouts and no metrics.
@@ -37,6 +40,8 @@ func servePeer(args []string) (err error) {
 		}))
 	case strings.HasPrefix(*db, "postgres://"):
 		p, err = postgresPeer(*db)
+	case strings.HasPrefix(*db, "mysql://"):
+		p, err = mysqlPeer(*db)
 	case strings.HasPrefix(*db, "redis://"):
 		p, err = redisPeer(*db)
 	default:
@@ -152,6 +157,33 @@ func sqlitePeer(path string) (peer, error) {
 		return peer{}, err
 	}
 	insert, err := prepare(1, "INSERT INTO users VALUES (?, ?) ON CONFLICT DO NOTHING")
+	return sqlPeer(exists, insert), err
+}
+
+// mysqlPeer takes the size of its pool behind a #.
+func mysqlPeer(address string) (peer, error) {
+	url, size, _ := strings.Cut(address, "#")
+	pool, _ := strconv.Atoi(size)
+	configs, err := dburl.ParseMySQL(url)
+	if err != nil {
+		return peer{}, err
+	}
+	connector, err := mysql.NewConnector(configs[0])
+	if err != nil {
+		return peer{}, err
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxOpenConns(pool)
+	db.SetMaxIdleConns(pool)
+	exists, err := db.Prepare("SELECT EXISTS (SELECT 1 FROM users WHERE name = ?)")
+	if err != nil {
+		return peer{}, err
+	}
+	insert, err := db.Prepare("INSERT IGNORE INTO users VALUES (?, ?)")
+	return sqlPeer(exists, insert), err
+}
+
+func sqlPeer(exists, insert *sql.Stmt) peer {
 	return peer{
 		taken: func(ctx context.Context, name string) (taken bool, err error) {
 			err = exists.QueryRowContext(ctx, name).Scan(&taken)
@@ -165,5 +197,5 @@ func sqlitePeer(path string) (peer, error) {
 			rows, err := result.RowsAffected()
 			return rows == 1, err
 		},
-	}, err
+	}
 }
