@@ -2,79 +2,106 @@ package postgres
 
 import (
 	"fmt"
-
-	"github.com/dibs/dibs/internal/store"
+	"slices"
+	"strings"
 )
 
-// The log's keys are not compressed: that would take longer than an import's whole batch.
-func schema() string {
-	return fmt.Sprintf(`
-		CREATE TABLE dibs_meta (
-			one boolean PRIMARY KEY DEFAULT true CHECK (one), version integer NOT NULL,
-			epoch bigint, lease_ns bigint, row_count bigint, swept bigint, head_seq bigint, head_token bigint,
-			log_bytes bigint, written_at bigint, bulk_until bigint, expected bigint, rekey_token bigint,
-			attached boolean NOT NULL DEFAULT false
-		);
-		CREATE TABLE dibs_rules (one boolean PRIMARY KEY DEFAULT true CHECK (one), toml text, key_version text);
-		CREATE TABLE dibs_log (
-			seq bigint PRIMARY KEY, token bigint NOT NULL, at bigint NOT NULL, start bigint NOT NULL,
-			reset boolean NOT NULL, keys bytea
-		);
-		ALTER TABLE dibs_log ALTER keys SET STORAGE EXTERNAL;
-		INSERT INTO dibs_meta (version) VALUES (%d);
-		INSERT INTO dibs_rules DEFAULT VALUES;`, store.SchemaVersion) + createTables(store.Live)
+var (
+	// guarded are the tables that only dibs may write.
+	guarded   = []string{"dibs_meta", "dibs_names", "dibs_members", "dibs_history", "dibs_log", "dibs_state"}
+	functions = []string{"dibs_guard", "dibs_require"}
+	// objects is all that a node needs rights on.
+	objects = slices.Concat(guarded, functions, []string{"dibs_reports"})
+)
+
+// createBase makes the tables that version 1 had too, as alterBase leaves them. In dibs_names, NULL stands for an empty
+// text or a zero, and takes no room.
+const createBase = `
+	CREATE TABLE dibs_meta (
+		one boolean PRIMARY KEY DEFAULT true CHECK (one), version integer NOT NULL,
+		touched bigint NOT NULL DEFAULT 0, seal bigint NOT NULL DEFAULT 0
+	);
+	CREATE TABLE dibs_names (
+		seq bigint NOT NULL, role smallint NOT NULL DEFAULT 1, key bytea PRIMARY KEY, name text, owner text COLLATE "C",
+		held_until bigint, cooling_until bigint, more bigint, chain bigint, ticket text
+	);
+	CREATE TABLE dibs_log (
+		seq bigint PRIMARY KEY, token bigint NOT NULL, at bigint NOT NULL, log_bytes bigint NOT NULL,
+		reset boolean NOT NULL, keys bytea, epoch bigint NOT NULL DEFAULT 0, added bigint NOT NULL DEFAULT 0,
+		removed bigint NOT NULL DEFAULT 0, pending bigint NOT NULL DEFAULT 0, counts bytea
+	);`
+
+// What the index of lapsed rows holds, and of which rows.
+const (
+	freeAt   = "greatest(held_until, cooling_until, 0)"
+	mayLapse = "role > 2 AND ticket IS NULL AND chain IS NULL"
+)
+
+// createRest completes a new or a migrated database. The log's keys and the snapshot are not compressed: that would take
+// longer than an import's whole batch. Statistics would keep samples of owners and names after they are forgotten.
+var createRest = `
+	CREATE INDEX dibs_names_owner ON dibs_names (owner, key) WHERE owner IS NOT NULL;
+	CREATE INDEX dibs_names_lapse ON dibs_names ((` + freeAt + `)) WHERE ` + mayLapse + `;
+	CREATE TABLE dibs_members (
+		chain bigint NOT NULL, role smallint NOT NULL, key bytea, tag bytea, owner text COLLATE "C", name text NOT NULL,
+		PRIMARY KEY (owner, key, tag)
+	);
+	CREATE INDEX dibs_members_key ON dibs_members (key, tag);
+	CREATE TABLE dibs_history (
+		at bigint, id bigint, generation bigint NOT NULL, key bytea, owner text COLLATE "C", former text COLLATE "C",
+		detail text NOT NULL, PRIMARY KEY (key, at, id)
+	);
+	CREATE INDEX dibs_history_owner ON dibs_history (owner, key) WHERE owner IS NOT NULL;
+	CREATE INDEX dibs_history_former ON dibs_history (former, key) WHERE former IS NOT NULL;
+	CREATE INDEX dibs_history_age ON dibs_history (generation, at);
+	CREATE TABLE dibs_state (seq bigint NOT NULL, name bytea PRIMARY KEY, value bytea NOT NULL);
+	CREATE UNLOGGED TABLE dibs_reports (reader bigint NOT NULL, seq bigint NOT NULL, token bigint NOT NULL)
+		WITH (vacuum_truncate = false);
+	CREATE INDEX dibs_reports_reader ON dibs_reports (reader, seq);
+	ALTER TABLE dibs_log ALTER keys SET STORAGE EXTERNAL;
+	ALTER TABLE dibs_state ALTER value SET STORAGE EXTERNAL;` +
+	noStatistics("dibs_names", "key", "name", "owner", "ticket") + noStatistics("dibs_members", "key", "tag", "owner", "name") +
+	noStatistics("dibs_history", "key", "owner", "former", "detail") + noStatistics("dibs_log", "keys", "counts") +
+	noStatistics("dibs_state", "name", "value")
+
+func noStatistics(table string, columns ...string) string {
+	return "ALTER TABLE " + table + " ALTER " + strings.Join(columns, " SET STATISTICS 0, ALTER ") + " SET STATISTICS 0;"
 }
 
-// NULL stands for an empty owner and for no time, and takes no room.
-func createTables(t store.Tables) string {
-	return fmt.Sprintf(`
-		CREATE TABLE %[1]s (
-			seq bigint NOT NULL, role smallint NOT NULL DEFAULT 1, key bytea PRIMARY KEY, name text, owner text,
-			held_until bigint, cooling_until bigint, others text
-		);
-		CREATE INDEX %[1]s_lapse ON %[1]s ((%[2]s)) WHERE role = 3;`, t.Names, freeAt) + createLinks(t.Owners)
-}
+// passGuards is the setting by which the guards know a transaction of dibs's. It is against accidents, not attacks.
+const passGuards = "dibs.writing"
 
-const freeAt = "greatest(held_until, cooling_until, 0)"
+// createFunctions may be run again.
+//
+// dibs_require lets a transaction fail on the server, with its COMMIT already on the way.
+//
+// dibs_guard refuses what no restore does, and notes the rest. It runs after the statement, so that it also marks a
+// dibs_meta that has just been loaded.
+const createFunctions = `
+	CREATE OR REPLACE FUNCTION dibs_require(holds boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF holds THEN RETURN true; END IF;
+  RAISE serialization_failure USING MESSAGE = 'dibs: another writer was first; the write will be decided again';
+END $$;
+	CREATE OR REPLACE FUNCTION dibs_guard() RETURNS trigger
+	LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF TG_OP IN ('INSERT', 'TRUNCATE') THEN
+    EXECUTE format('UPDATE %I.dibs_meta SET touched = random() * 2 ^ 61', TG_TABLE_SCHEMA);
+  ELSIF TG_TABLE_NAME <> 'dibs_meta' OR pg_trigger_depth() = 1 THEN
+    RAISE 'only dibs may change the rows of %', TG_TABLE_NAME USING ERRCODE = 'insufficient_privilege',
+      HINT = 'Running nodes would not learn of the change. Use dibs release, dibs forget or the API.';
+  END IF;
+  RETURN NULL;
+END $$;`
 
-func createLinks(t store.LinkTable) string {
-	return fmt.Sprintf(`CREATE TABLE %s (id bytea, key bytea, PRIMARY KEY (id, key));`, t)
-}
-
-func shadowSQL(step store.ShadowStep) string {
-	drop := fmt.Sprintf(`DROP TABLE IF EXISTS %s, %s, %s;`, store.Shadow.Names, store.Shadow.Owners, store.Moves)
-	switch step {
-	case store.CreateShadow:
-		return drop + createTables(store.Shadow) + createLinks(store.Moves) + inherit(store.Shadow.Names, store.Live.Names) +
-			inherit(string(store.Shadow.Owners), string(store.Live.Owners)) + inherit(string(store.Moves), string(store.Live.Owners))
-	case store.PromoteShadow:
-		// The first lock lets checks pass, and waits long enough for autovacuum to give way. Every check queues behind
-		// those that follow, so they must not wait long for a scan or a backup.
-		return fmt.Sprintf(`SET LOCAL lock_timeout = '1500ms'; LOCK %s, %s, %s, %s IN SHARE UPDATE EXCLUSIVE MODE;
-			SET LOCAL lock_timeout = '200ms';`, store.Live.Names, store.Live.Owners, store.Shadow.Names, store.Shadow.Owners) +
-			swap(store.Live.Names, store.Shadow.Names, "", "_pkey", "_lapse") +
-			swap(string(store.Live.Owners), string(store.Shadow.Owners), "", "_pkey")
+// createGuards may be run again, and changes the stamp. ALWAYS holds under session_replication_role = replica too.
+func createGuards() (script string) {
+	for _, table := range guarded {
+		script += fmt.Sprintf(`
+			CREATE OR REPLACE TRIGGER dibs_guard AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON %[1]s FOR EACH STATEMENT
+				WHEN (current_setting('%[2]s', true) IS DISTINCT FROM 'on') EXECUTE FUNCTION dibs_guard();
+			ALTER TABLE %[1]s ENABLE ALWAYS TRIGGER dibs_guard;`, table, passGuards)
 	}
-	return drop
-}
-
-// inherit gives a new table the owner and the grants of an old one, or the switch would lock other roles' nodes out.
-func inherit(table, from string) string {
-	return fmt.Sprintf(`DO $$ DECLARE g record; BEGIN
-		EXECUTE format('ALTER TABLE %[1]s OWNER TO %%s', (SELECT relowner::regrole FROM pg_class WHERE oid = '%[2]s'::regclass));
-		FOR g IN SELECT a.* FROM pg_class, aclexplode(relacl) a WHERE oid = '%[2]s'::regclass AND grantee <> relowner LOOP
-			EXECUTE format('GRANT %%s ON %[1]s TO %%s %%s', g.privilege_type,
-				CASE g.grantee WHEN 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END,
-				CASE WHEN g.is_grantable THEN 'WITH GRANT OPTION' END);
-		END LOOP;
-	END $$;`, table, from)
-}
-
-// swap trades the names of two tables and of their indexes.
-func swap(a, b string, suffixes ...string) (sql string) {
-	for _, suffix := range suffixes {
-		sql += fmt.Sprintf(`ALTER TABLE %[1]s RENAME TO dibs_swap; ALTER TABLE %[2]s RENAME TO %[1]s;
-			ALTER TABLE dibs_swap RENAME TO %[2]s;`, a+suffix, b+suffix)
-	}
-	return sql
+	return script
 }
