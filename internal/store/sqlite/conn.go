@@ -4,13 +4,27 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
 	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	lib "modernc.org/sqlite/lib"
+
+	"github.com/dibs/dibs/internal/store"
 )
+
+// lockWait bounds the wait for another process's write transaction.
+const lockWait = 10 * time.Second
 
 // pool lends out connections that keep their prepared statements. The last one returned is lent first, so that a
 // quiet node warms one page cache and not eight.
 type pool struct {
 	dsn    string
+	guard  func() error // may refuse a new connection
 	slots  chan struct{}
 	closed chan struct{}
 	close  func() error // waits until every connection is back
@@ -25,8 +39,13 @@ type conn struct {
 	stmts map[string]*sql.Stmt
 }
 
-func newPool(dsn string, size int) *pool {
-	p := &pool{dsn: dsn, slots: make(chan struct{}, size), closed: make(chan struct{})}
+// newPool makes a pool for the file at an absolute path, which it never creates.
+func newPool(path string, size int, guard func() error, pragmas ...string) *pool {
+	dsn := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: url.Values{"mode": {"rw"}, "_pragma": pragmas}.Encode(),
+	}
+	p := &pool{dsn: dsn.String(), guard: guard, slots: make(chan struct{}, size), closed: make(chan struct{})}
 	p.close = sync.OnceValue(p.drain)
 	return p
 }
@@ -58,6 +77,9 @@ func (p *pool) take() (*conn, error) {
 		c := p.idle[last]
 		p.idle = p.idle[:last]
 		return c, nil
+	}
+	if err := p.guard(); err != nil {
+		return nil, err
 	}
 	db, err := sql.Open("sqlite", p.dsn)
 	if err != nil {
@@ -112,11 +134,21 @@ func (c *conn) script(statements string) error {
 }
 
 func (c *conn) exec(query string, args ...any) error {
-	stmt, err := c.prepared(query)
-	if err == nil {
-		_, err = stmt.Exec(args...)
-	}
+	_, err := c.change(query, args...)
 	return err
+}
+
+// change is exec, and returns the number of rows that it changed.
+func (c *conn) change(query string, args ...any) (int64, error) {
+	stmt, err := c.prepared(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := stmt.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 func (c *conn) get(query string, args []any, into ...any) error {
@@ -161,5 +193,69 @@ func (c *conn) finish(fn func() error) (err error) {
 		err = c.exec("COMMIT")
 	}
 	committed = err == nil
+	return err
+}
+
+// reading runs fn in a read transaction.
+func (c *conn) reading(fn func() error) error {
+	if err := c.exec("BEGIN"); err != nil {
+		return err
+	}
+	return c.finish(fn)
+}
+
+// writing runs fn in a transaction that holds the write lock from its start.
+func (c *conn) writing(ctx context.Context, fn func() error) error {
+	if err := whileBusy(ctx, func() error { return c.exec("BEGIN IMMEDIATE") }); err != nil {
+		return err
+	}
+	return c.finish(fn)
+}
+
+// waiting runs fn with SQLite's own wait for locks, on a connection that otherwise has none.
+func (c *conn) waiting(d time.Duration, fn func() error) error {
+	if err := c.script(fmt.Sprint("PRAGMA busy_timeout = ", d.Milliseconds())); err != nil {
+		return err
+	}
+	return errors.Join(fn(), c.script("PRAGMA busy_timeout = 0"))
+}
+
+// whileBusy retries every millisecond. SQLite's own handler backs off to 100 ms, and so would miss the short pauses
+// that an import leaves for other writers.
+func whileBusy(ctx context.Context, try func() error) error {
+	deadline := time.Now().Add(lockWait)
+	for {
+		err := try()
+		if !busy(err) {
+			return err
+		}
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return store.ErrLocked
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func code(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code()
+	}
+	return 0
+}
+
+func busy(err error) bool { return code(err)&0xff == lib.SQLITE_BUSY }
+
+var errNotDatabase = fmt.Errorf("not a SQLite database, or %w", store.ErrDamaged)
+
+// explain gives the errors that callers tell apart their names.
+func explain(err error) error {
+	switch c := code(err); {
+	case c&0xff == lib.SQLITE_NOTADB:
+		return errNotDatabase
+	case c&0xff == lib.SQLITE_CORRUPT:
+		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	case c == lib.SQLITE_CONSTRAINT_PRIMARYKEY:
+		return store.ErrConflict
+	}
 	return err
 }

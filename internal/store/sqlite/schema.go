@@ -2,61 +2,64 @@ package sqlite
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 )
 
 // applicationID marks a file as ours: "dibs" in ASCII.
 const applicationID = 0x64696273
 
-func schema() string {
-	return fmt.Sprintf(`
-		PRAGMA application_id = %d;
-		PRAGMA user_version = %d;
-		CREATE TABLE dibs_meta (
-			epoch INTEGER, lease_ns INTEGER, row_count INTEGER, swept INTEGER, head_seq INTEGER, head_token INTEGER,
-			log_bytes INTEGER, written_at INTEGER, bulk_until INTEGER, expected INTEGER, rekey_token INTEGER
-		) STRICT;
-		CREATE TABLE dibs_rules (toml TEXT, key_version TEXT) STRICT;
-		CREATE TABLE dibs_log (
-			seq INTEGER PRIMARY KEY, token INTEGER NOT NULL, at INTEGER NOT NULL, start INTEGER NOT NULL,
-			reset INTEGER NOT NULL, keys BLOB
-		) STRICT;
-		INSERT INTO dibs_meta DEFAULT VALUES;
-		INSERT INTO dibs_rules DEFAULT VALUES;`, applicationID, store.SchemaVersion) + createTables(store.Live)
-}
+// The defaults describe a plain imported name, so that a bulk insert need not bind them.
+const namesTable = `
+	CREATE TABLE dibs_names (
+		key BLOB PRIMARY KEY, name TEXT, owner TEXT NOT NULL DEFAULT '', role INTEGER NOT NULL DEFAULT 1,
+		held_until INTEGER NOT NULL DEFAULT 0, cooling_until INTEGER NOT NULL DEFAULT 0, seq INTEGER NOT NULL,
+		ticket TEXT, chain INTEGER NOT NULL DEFAULT 0, more INTEGER NOT NULL DEFAULT 0
+	) WITHOUT ROWID;`
 
-// The defaults describe a plain imported name, so that a bulk insert need not bind them. An index cannot be renamed
-// with its table, so each has a name of its own.
-func createTables(t store.Tables) string {
-	return fmt.Sprintf(`
-		CREATE TABLE %[1]s (
-			key BLOB PRIMARY KEY, name TEXT, owner TEXT NOT NULL DEFAULT '', role INTEGER NOT NULL DEFAULT 1,
-			held_until INTEGER NOT NULL DEFAULT 0, cooling_until INTEGER NOT NULL DEFAULT 0, seq INTEGER NOT NULL,
-			others TEXT
-		) WITHOUT ROWID;
-		CREATE INDEX dibs_lapse_%[2]x ON %[1]s (max(held_until, cooling_until)) WHERE role = 3;`,
-		t.Names, store.NewToken()) + createLinks(t.Owners)
-}
+// A query must repeat the condition of a partial index to use it.
+const (
+	lapsing     = "role = 3 AND ticket IS NULL AND chain = 0"
+	nameIndexes = `
+	CREATE INDEX dibs_names_owner ON dibs_names (owner) WHERE owner <> '';
+	CREATE INDEX dibs_names_lapse ON dibs_names (max(held_until, cooling_until)) WHERE ` + lapsing + ";"
+)
 
-func createLinks(t store.LinkTable) string {
-	return fmt.Sprintf(`CREATE TABLE %s (id BLOB, key BLOB, PRIMARY KEY (id, key)) WITHOUT ROWID;`, t)
-}
+// Large values come last, since SQLite walks all their pages to reach a later column.
+const otherTables = `
+	CREATE TABLE dibs_meta (seal INTEGER NOT NULL) STRICT;
+	INSERT INTO dibs_meta VALUES (0);
+	CREATE TABLE dibs_members (
+		key BLOB, tag BLOB, owner TEXT, role INTEGER NOT NULL, chain INTEGER NOT NULL, name TEXT NOT NULL,
+		PRIMARY KEY (key, tag, owner)
+	) STRICT, WITHOUT ROWID;
+	CREATE INDEX dibs_members_owner ON dibs_members (owner);
+	CREATE TABLE dibs_history (
+		key BLOB, at INTEGER, id INTEGER, generation INTEGER NOT NULL, owner TEXT NOT NULL, former TEXT NOT NULL,
+		detail TEXT NOT NULL, PRIMARY KEY (key, at, id)
+	) STRICT, WITHOUT ROWID;
+	CREATE INDEX dibs_history_owner ON dibs_history (owner) WHERE owner <> '';
+	CREATE INDEX dibs_history_former ON dibs_history (former) WHERE former <> '';
+	CREATE INDEX dibs_history_age ON dibs_history (generation, at);
+	CREATE TABLE dibs_log (
+		seq INTEGER PRIMARY KEY, token INTEGER NOT NULL, at INTEGER NOT NULL, epoch INTEGER NOT NULL,
+		added INTEGER NOT NULL, removed INTEGER NOT NULL, pending INTEGER NOT NULL, log_bytes INTEGER NOT NULL,
+		reset INTEGER NOT NULL, counts BLOB, keys BLOB
+	) STRICT;
+	CREATE TABLE dibs_state (name BLOB PRIMARY KEY, seq INTEGER NOT NULL, value BLOB NOT NULL) STRICT;`
 
-func shadowSQL(step store.ShadowStep) string {
-	drop := fmt.Sprintf(`DROP TABLE IF EXISTS %s; DROP TABLE IF EXISTS %s; DROP TABLE IF EXISTS %s;`,
-		store.Shadow.Names, store.Shadow.Owners, store.Moves)
-	switch step {
-	case store.CreateShadow:
-		return drop + createTables(store.Shadow) + createLinks(store.Moves)
-	case store.PromoteShadow:
-		return swap(store.Live.Names, store.Shadow.Names) + swap(string(store.Live.Owners), string(store.Shadow.Owners))
+var markVersion = fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;", applicationID, store.SchemaVersion)
+
+// create makes the tables of a new database.
+func (c *conn) create(setup store.Setup) error {
+	if err := c.script(markVersion + namesTable + nameIndexes + otherTables); err != nil {
+		return err
 	}
-	return drop
-}
-
-// swap trades two tables' names. Dropping a large table takes seconds, which the switch must not.
-func swap(a, b string) string {
-	return fmt.Sprintf(`ALTER TABLE %[1]s RENAME TO dibs_swap; ALTER TABLE %[2]s RENAME TO %[1]s;
-		ALTER TABLE dibs_swap RENAME TO %[2]s;`, a, b)
+	t := &tx{reader: reader{conn: c, meta: store.Meta{Now: ledger.At(time.Now())}}}
+	if err := t.insertRecords(setup.Records(nil), 1); err != nil {
+		return err
+	}
+	return t.Append(&store.Append{Token: store.NewToken(), NextEpoch: store.NewToken()})
 }

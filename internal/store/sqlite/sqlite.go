@@ -3,176 +3,208 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/dibs/dibs/internal/store"
 )
 
-const (
-	maxReaders = 8
-	// lockWait bounds the wait for another process's write transaction.
-	lockWait = 10 * time.Second
-)
-
-// Options say how to open a file.
-type Options struct {
-	// Create is the state of a new database. If it is nil, a missing one is store.ErrMissing.
-	Create *store.Seed
-	// Lease makes this process compete for the right to answer under a lease.
-	Lease bool
-}
+const maxReaders = 8
 
 // Store is an open SQLite database.
 type Store struct {
 	shown   string // the path as the user gave it
 	path    string
-	file    fs.FileInfo
+	files   []fs.FileInfo // as they were at the opening: the database, its journal and the journal's index
 	readers *pool
-	writer  *pool // of one connection, so that this process's writers queue in order
-	lock    *leaseLock
+	writer  *pool       // of one connection, so that this process's writers queue in order
+	shrink  *time.Timer // of the writer's cache
+
+	lost    atomic.Pointer[error] // why the files can no longer be used
+	rescued atomic.Bool
 }
 
-// Open opens the database at path, and reports whether it created it. A file that is not ours is left as it was.
-func Open(ctx context.Context, path string, o Options) (s *Store, created bool, err error) {
-	// With POSIX locks, an application that merely opens and closes the file would drop SQLite's locks. Where the
-	// system has no others, or the application has chosen first, there is nothing more to do.
-	_, _ = sqlite.OFDLocking(true)
+// opening keeps a look at a file's locks apart from this process's first locks on it.
+var opening sync.Mutex
 
-	s = &Store{shown: path}
-	if err := s.locate(o.Create != nil); err != nil {
+// Open opens the database at path, and reports whether it created it. A file that is not ours is left as it was.
+func Open(ctx context.Context, path string, setup store.Setup) (s *Store, created bool, err error) {
+	useOFDLocks()
+	opening.Lock()
+	defer opening.Unlock()
+	s, _, err = open(ctx, path, setup, false)
+	if errors.Is(err, store.ErrMissing) && (setup.Create || setup.CreateFile) {
+		s, created, err = create(ctx, path, setup)
+	}
+	if err != nil {
 		return nil, false, err
 	}
-	if err := s.checkJournal(); err != nil {
+	s.noteJournal()
+	return s, created, nil
+}
+
+// With POSIX locks, an application that merely opens and closes the file would drop SQLite's locks. Where the system
+// has no others, or the application has chosen first, there is nothing more to do.
+func useOFDLocks() { _, _ = sqlite.OFDLocking(true) }
+
+// create takes a lock, so that no process mistakes the file that another is making for one that was emptied.
+func create(ctx context.Context, path string, setup store.Setup) (s *Store, created bool, err error) {
+	lock := flock.New(path + sideSuffix)
+	defer lock.Close()
+	wait, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(wait, time.Millisecond); err != nil {
+		return nil, false, fmt.Errorf("cannot create the database: %w", err)
+	}
+	_, err = os.Stat(path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if missing {
+		// A process that still has a removed database open must not share its journal's index with this one.
+		_ = os.Remove(path + "-shm")
+		// SQLite gives its side files the mode of this one.
+		if err := touch(path, 0o600); err != nil {
+			return nil, false, fmt.Errorf("cannot create the database: %w", err)
+		}
+	}
+	// A file that is left half made would be refused from then on.
+	return open(context.WithoutCancel(ctx), path, setup, missing || setup.Create)
+}
+
+func touch(path string, mode fs.FileMode) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, mode)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+var errEmpty = fmt.Errorf("%w: the file is empty", store.ErrMissing)
+
+// open opens a file that exists. With fill, it makes an empty one ours.
+func open(ctx context.Context, path string, setup store.Setup, fill bool) (s *Store, created bool, err error) {
+	s = &Store{shown: path}
+	if err := s.locate(); err != nil {
+		return nil, false, err
+	}
+	if s.files[0].Size() == 0 && !fill { // SQLite would discard its journal
+		return nil, false, fmt.Errorf("%s: %w", path, errEmpty)
+	}
+	if err := errors.Join(s.checkJournal(), s.checkSharing(ctx)); err != nil {
 		return nil, false, err
 	}
 	// The caches are small: all connections draw on their sum, and the allocator nearly doubles each page.
-	s.readers = newPool(s.dsn("busy_timeout(2000)", "query_only(1)", "cache_size(-2048)"), maxReaders)
-	s.writer = newPool(s.dsn("synchronous(FULL)", "fullfsync(1)", "secure_delete(FAST)", "cache_size(-6144)",
-		"journal_size_limit(67108864)"), 1)
-	if created, err = s.prepare(ctx, o.Create); err != nil {
+	s.readers = newPool(s.path, maxReaders, s.inPlace, "busy_timeout(2000)", "query_only(1)", "cache_size(-2048)")
+	s.writer = newPool(s.path, 1, s.inPlace, "synchronous(FULL)", "fullfsync(1)", "secure_delete(ON)",
+		fmt.Sprintf("cache_size(-%d)", smallCacheKiB), "journal_size_limit(67108864)")
+	s.shrink = time.AfterFunc(bulkLinger, s.shrinkCache)
+	s.shrink.Stop()
+
+	err = whileBusy(ctx, func() error {
+		return s.writer.with(ctx, func(c *conn) (err error) {
+			created, err = s.prepare(ctx, c, setup, fill)
+			return err
+		})
+	})
+	if err == nil {
+		err = s.watchJournal()
+	}
+	if err != nil {
 		_ = s.Close()
 		if c := code(err) & 0xff; c == lib.SQLITE_CANTOPEN || c == lib.SQLITE_READONLY {
 			err = fmt.Errorf("%w: this user needs permission to read and write the file, its folder, and any -wal and -shm files beside it", err)
+		} else if errors.Is(err, store.ErrLocked) {
+			err = fmt.Errorf("%w: %w", store.ErrUnreachable, err)
 		}
 		return nil, false, fmt.Errorf("%s: %w", path, err)
-	}
-	if o.Lease {
-		s.lock = newLeaseLock(s.lockPath())
-		s.noteJournal(ctx)
 	}
 	return s, created, nil
 }
 
-// locate finds the file itself, behind any links, so that every process names the same lock file.
-func (s *Store) locate(create bool) (err error) {
-	if _, err := os.Stat(s.shown); errors.Is(err, fs.ErrNotExist) {
-		if !create {
-			return fmt.Errorf("%w at %s", store.ErrMissing, s.shown)
-		}
-		// SQLite gives its side files the mode of this one.
-		f, err := os.OpenFile(s.shown, os.O_CREATE|os.O_RDWR, 0o600)
-		if err != nil {
-			return fmt.Errorf("cannot create the database: %w", err)
-		}
-		_ = f.Close()
-	}
-	if s.path, err = filepath.EvalSymlinks(s.shown); err != nil {
+// locate finds the file itself, behind any links, so that every process names the same side files.
+func (s *Store) locate() error {
+	file, err := os.Stat(s.shown)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w at %s", store.ErrMissing, s.shown)
+	case err != nil:
 		return err
-	}
-	if s.path, err = filepath.Abs(s.path); err != nil {
-		return err
-	}
-	if s.file, err = os.Stat(s.path); err == nil && !s.file.Mode().IsRegular() {
+	case !file.Mode().IsRegular():
 		return fmt.Errorf("%s is not a database file", s.shown)
+	}
+	s.files = []fs.FileInfo{file}
+	if s.path, err = filepath.EvalSymlinks(s.shown); err == nil {
+		s.path, err = filepath.Abs(s.path)
 	}
 	return err
 }
 
-func (s *Store) lockPath() string { return s.path + ".lock" }
-
-func (s *Store) dsn(pragmas ...string) string {
-	path := "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/")
-	return (&url.URL{Scheme: "file", Path: path, RawQuery: url.Values{"mode": {"rw"}, "_pragma": pragmas}.Encode()}).String()
-}
-
-// prepare checks whose the file is, and makes an empty one ours.
-func (s *Store) prepare(ctx context.Context, seed *store.Seed) (created bool, err error) {
-	var empty bool
-	err = whileBusy(ctx, func() error {
-		return s.readers.with(ctx, func(c *conn) (err error) {
-			empty, err = c.inspect(s.file.Size())
-			return err
-		})
-	})
-	if err != nil {
+// prepare checks whose the file is, and brings it to this version.
+func (s *Store) prepare(ctx context.Context, c *conn, setup store.Setup, fill bool) (created bool, err error) {
+	version, err := c.version(s.files[0].Size())
+	switch {
+	case err != nil:
 		return false, err
-	}
-	if empty {
-		if seed == nil {
-			return false, fmt.Errorf("%w: the file is empty", store.ErrMissing)
-		}
+	case version == 0 && !fill:
+		return false, errEmpty
+	case version == 0:
 		if err := os.Chmod(s.path, 0o600); err != nil {
 			return false, err
 		}
 	}
 	// A copy made by VACUUM INTO comes without its journal mode.
-	err = whileBusy(ctx, func() error {
-		return s.writer.with(ctx, func(c *conn) error { return c.script("PRAGMA journal_mode = WAL") })
-	})
-	if err != nil || !empty {
+	if err := c.script("PRAGMA journal_mode = WAL"); err != nil {
 		return false, err
 	}
-	err = s.exclusively(ctx, func(c *conn) (err error) {
-		if created, err = c.inspect(0); err != nil || !created {
-			return err // another process was first
+	if version < store.SchemaVersion {
+		err = c.writing(ctx, func() error {
+			switch version, err = c.version(0); { // another process may have been first
+			case err != nil || version == store.SchemaVersion:
+				return err
+			case version == 0:
+				return c.create(setup)
+			}
+			return c.migrate(setup)
+		})
+		if err != nil {
+			return false, err
 		}
-		if err := c.script(schema()); err != nil {
-			return err
-		}
-		tx := &tx{conn: c}
-		return errors.Join(tx.SetRules(seed.Rules), tx.Append(seed.First()))
-	})
-	return created, err
+	}
+	if version == 1 {
+		_ = c.emptyJournal() // which holds all that the migration wrote; a later checkpoint will do as well
+	}
+	// From this read on, the connection keeps the journal open.
+	_, err = c.meta()
+	return version == 0, err
 }
 
-// inspect reports whether the database holds nothing at all, and refuses one that this program cannot use.
-func (c *conn) inspect(size int64) (empty bool, err error) {
-	var app, version, objects, pageSize int64
+// version returns zero for a database that holds nothing at all, and refuses one that this program cannot open.
+func (c *conn) version(size int64) (version int, err error) {
+	var app, objects, pageSize int64
 	err = c.get(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), page_size
 		FROM pragma_application_id, pragma_user_version, pragma_page_size`, nil, &app, &version, &objects, &pageSize)
 	switch {
 	case err != nil:
-		return false, err
+		return 0, err
 	case app == 0 && objects == 0 && size%pageSize != 0: // SQLite takes a file of one byte for an empty one
-		return false, errNotDatabase
+		return 0, errNotDatabase
 	case app == 0 && objects == 0:
-		return true, nil
-	case app != applicationID:
-		return false, errors.New("not a dibs database: it belongs to another program")
+		return 0, nil
+	case app != applicationID || version < 1:
+		return 0, errors.New("not a dibs database: it belongs to another program")
+	case version == 1:
+		return 1, nil
 	}
-	return false, store.CheckVersion(int(version))
-}
-
-var errNotDatabase = fmt.Errorf("not a SQLite database, or %w", store.ErrDamaged)
-
-// inPlace refuses to go on with a file that no longer has our path: its writes would be lost, and its answers stale.
-func (s *Store) inPlace() error {
-	now, err := os.Stat(s.path)
-	if err == nil && !os.SameFile(now, s.file) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s was replaced or removed while it was open: restart dibs", s.shown)
-	}
-	return err
+	return version, store.CheckVersion(version)
 }
 
 // String returns the path.
@@ -180,45 +212,9 @@ func (s *Store) String() string { return s.shown }
 
 // Close waits for calls in progress, and releases the file.
 func (s *Store) Close() error {
-	err := errors.Join(s.readers.close(), s.writer.close(), s.lock.release())
+	err := errors.Join(s.readers.close(), s.writer.close())
+	s.shrink.Stop()
 	s.dropJournalNote()
-	return err
-}
-
-// whileBusy retries every millisecond. SQLite's own handler backs off to 100 ms, and so would miss the short pauses
-// that an import leaves for other writers.
-func whileBusy(ctx context.Context, try func() error) error {
-	deadline := time.Now().Add(lockWait)
-	for {
-		err := try()
-		if code(err)&0xff != lib.SQLITE_BUSY || time.Now().After(deadline) {
-			return err
-		}
-		if ctx.Err() != nil {
-			return store.ErrLocked
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-func code(err error) int {
-	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		return e.Code()
-	}
-	return 0
-}
-
-// explain gives the errors that callers tell apart their names.
-func explain(err error) error {
-	switch c := code(err); {
-	case c&0xff == lib.SQLITE_NOTADB:
-		return errNotDatabase
-	case c&0xff == lib.SQLITE_CORRUPT:
-		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
-	case errors.Is(err, sql.ErrNoRows):
-		return fmt.Errorf("%w: its settings are missing", store.ErrDamaged)
-	case c == lib.SQLITE_CONSTRAINT_PRIMARYKEY:
-		return store.ErrDuplicate
-	}
+	closeProbes()
 	return err
 }

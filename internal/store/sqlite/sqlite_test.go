@@ -2,7 +2,6 @@ package sqlite_test
 
 import (
 	"bytes"
-	"context"
 	"database/sql"
 	"errors"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/store/sqlite"
@@ -20,10 +18,28 @@ import (
 func TestSuite(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Opener {
 		path := filepath.Join(t.TempDir(), "a name with % and #.db")
-		return func(seed *store.Seed) (store.Store, bool, error) {
-			return sqlite.Open(t.Context(), path, sqlite.Options{Create: seed})
-		}
+		return func(setup store.Setup) (store.Store, bool, error) { return sqlite.Open(t.Context(), path, setup) }
 	})
+}
+
+func TestTickets(t *testing.T) {
+	for _, mode := range []string{"delete", "wal"} {
+		t.Run(mode, func(t *testing.T) {
+			storetest.RunTickets(t, func(t *testing.T) storetest.App {
+				path := filepath.Join(t.TempDir(), "app.db")
+				byHand(t, path, "CREATE TABLE users (name); PRAGMA journal_mode = "+mode)
+				db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)")
+				must(t, err)
+				t.Cleanup(func() {
+					var after string
+					if must(t, errors.Join(db.QueryRow("PRAGMA journal_mode").Scan(&after), db.Close())); after != mode {
+						t.Errorf("the journal mode became %s", after)
+					}
+				})
+				return storetest.App{DB: db, Open: func() (store.Tickets, error) { return sqlite.OpenTickets(path) }}
+			})
+		})
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -35,7 +51,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, path string) *sqlite.Store {
 	t.Helper()
-	s, _, err := sqlite.Open(t.Context(), path, sqlite.Options{Create: storetest.Seed, Lease: true})
+	s, _, err := sqlite.Open(t.Context(), path, storetest.Setup)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -67,7 +83,7 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "x.db")
 		prepare(path)
 		before, _ := os.ReadFile(path)
-		_, _, err := sqlite.Open(t.Context(), path, sqlite.Options{Create: storetest.Seed})
+		_, _, err := sqlite.Open(t.Context(), path, storetest.Setup)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -94,34 +110,12 @@ func TestFilesArePrivateAndMustStayInPlace(t *testing.T) {
 	must(t, open(t, other).Close())
 	must(t, os.Rename(other, path))
 	_, _, pollErr := s.Poll(t.Context(), 1)
-	for _, err := range []error{pollErr, s.Write(t.Context(), func(store.Tx) error { return nil })} {
+	_, writeErr := s.Write(t.Context(), func(store.Tx) error { return nil })
+	for _, err := range []error{pollErr, writeErr} {
 		if err == nil || !strings.Contains(err.Error(), "replaced") {
 			t.Errorf("after the file was replaced: %v", err)
 		}
 	}
-}
-
-func TestOneProcessLeases(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a.db")
-	first, second := open(t, path), open(t, path)
-	leasing := func(s *sqlite.Store) store.Leasing {
-		meta, _, err := s.Poll(t.Context(), 1)
-		must(t, err)
-		return meta.Leasing
-	}
-	becomesSole := func(s *sqlite.Store) {
-		for deadline := time.Now().Add(10 * time.Second); leasing(s) != store.OnlyThis; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("never got the lock")
-			}
-		}
-	}
-	becomesSole(first)
-	if got := leasing(second); got != store.OnlyOthers {
-		t.Errorf("the second process has leasing %d", got)
-	}
-	must(t, first.Close())
-	becomesSole(second)
 }
 
 func TestTheJournalOfAReplacedFileIsNotReplayed(t *testing.T) {
@@ -139,7 +133,7 @@ func TestTheJournalOfAReplacedFileIsNotReplayed(t *testing.T) {
 	want := head(b)
 	must(t, errors.Join(b.Close(), os.Rename(backup, path), old.Close()))
 
-	s, _, err := sqlite.Open(t.Context(), path, sqlite.Options{})
+	s, _, err := sqlite.Open(t.Context(), path, store.Setup{})
 	if err == nil {
 		defer s.Close()
 		t.Fatalf("opened at %v, and the new file is at %v", head(s), want)
@@ -151,22 +145,5 @@ func TestTheJournalOfAReplacedFileIsNotReplayed(t *testing.T) {
 		if got := head(open(t, path)); got != want {
 			t.Errorf("at %v, want %v", got, want)
 		}
-	}
-}
-
-func TestCloseDoesNotDeadlockWithAPollInsideAView(t *testing.T) {
-	s := open(t, filepath.Join(t.TempDir(), "a.db"))
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-	defer cancel()
-	closed := make(chan error)
-	err := s.View(ctx, func(store.View) (err error) {
-		go func() { closed <- s.Close() }()
-		for err == nil {
-			_, _, err = s.Poll(ctx, 1)
-		}
-		return err
-	})
-	if must(t, <-closed); !strings.Contains(err.Error(), "closed") {
-		t.Error(err)
 	}
 }
