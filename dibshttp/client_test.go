@@ -70,7 +70,7 @@ func TestRepeatsEnd(t *testing.T) {
 		_ = reply(w, 503, problemType, wire.ProblemOf(dibs.ErrDamaged))
 	}))
 	s.is(errOf(c.Claim(s.ctx, claim)), dibs.ErrDamaged)
-	c.url = "dibs.example:8080"
+	c.url = strings.TrimPrefix(c.url, "http://")
 	s.is(errOf(c.Claim(s.ctx, claim)), dibs.ErrInvalid)
 }
 

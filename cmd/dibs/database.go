@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dibs/dibs"
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/cli"
+	"github.com/dibs/dibs/internal/write"
 )
 
 const databaseForms = "a SQLite file, or a postgres:// or mysql:// URL"
@@ -137,6 +139,8 @@ var hints = []struct {
 }{
 	{dibs.ErrNoDatabase, "name yours with --db, or create one with `dibs init`"},
 	{dibs.ErrNoSpace, "`dibs space list` shows the spaces, and `dibs space add` makes one"},
+	{catalog.ErrScope, "see --scope and --space"},
+	{write.ErrNoTable, "the flag is --app-db"},
 	{dibs.ErrDamaged, "restore a backup, or run `dibs verify` to see the damage"},
 }
 

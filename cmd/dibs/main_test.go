@@ -124,3 +124,12 @@ func TestEveryCommandAndFlagIsInTheReference(t *testing.T) {
 		})
 	})
 }
+
+// wantRun runs a command line in this process, and checks its exit status and a part of its output.
+func wantRun(t *testing.T, line string, status int, want string, more ...string) {
+	t.Helper()
+	var out strings.Builder
+	if got := run(t.Context(), append(strings.Fields(line), more...), nil, &out, &out); got != status || !strings.Contains(out.String(), want) {
+		t.Fatalf("dibs %s = %d %s, want %d %s", line, got, &out, status, want)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	_ "modernc.org/sqlite" // for the application's database
@@ -16,11 +15,7 @@ func TestTicketsOnTheCommandLine(t *testing.T) {
 	appDB := filepath.Join(dir, "app.db")
 	dibs := func(line string, status int, want string) {
 		t.Helper()
-		var out strings.Builder
-		args := append(strings.Fields(line), "--db", filepath.Join(dir, "dibs.db"), "--app-db", appDB)
-		if got := run(t.Context(), args, nil, &out, &out); got != status || !strings.Contains(out.String(), want) {
-			t.Fatalf("dibs %s = %d %s, want %d %s", line, got, &out, status, want)
-		}
+		wantRun(t, line, status, want, "--db", filepath.Join(dir, "dibs.db"), "--app-db", appDB)
 	}
 	check := func(err error) {
 		t.Helper()
