@@ -53,14 +53,14 @@ func TestAttachVerifyDetach(t *testing.T) {
 	application(`INSERT INTO shop."Users" ("Login") VALUES ('carol')`)
 	expectRun(t, db, "check carol", 1, "taken")
 	expectRun(t, db, "verify", 0, "collision\tsam\tSam (owner 1)\tsam (owner 2)\t")
-	application(`INSERT INTO shop."Users" ("Login") VALUES (e'd\x1bave'); DELETE FROM dibs_inbox`)
+	application(`INSERT INTO shop."Users" ("Login") VALUES (e'd\x1bave'); DELETE FROM dibs_inbox WHERE seq > 0`)
 	expectRun(t, db, "verify", 1, `"d\x1bave" (owner 5)`)
 	expectRun(t, db, "verify --json", 1, `"differences":1`)
 
-	expectRun(t, db, "detach", 0, `detached shop."Users"; names kept as claims: 3`)
+	expectRun(t, db, "detach", 0, `detached shop."Users"; names kept as claims: 4`)
 	expectRun(t, db, "detach", 0, "no table was attached")
 	expectRun(t, db, "release carol --owner 4", 0, "carol")
-	expectRun(t, db, "verify --recount", 0, "differences: 0, names: 2, snapshot: none")
+	expectRun(t, db, "verify --recount", 0, "differences: 0, names: 3, snapshot: none")
 }
 
 func TestAttachOnSQLiteCreatesNothing(t *testing.T) {

@@ -53,6 +53,8 @@ func newRootCommand() *cobra.Command {
 		newTicketsCommand(),
 		newImportCommand(),
 		newExportCommand(),
+		newAttachCommand(),
+		newDetachCommand(),
 		newVerifyCommand(),
 		newRulesCommand(),
 		newStatsCommand(),

@@ -1,28 +1,222 @@
-// Package mirror keeps names in step with tables that the application writes itself.
+// Package mirror keeps the names in step with tables that the application writes itself.
+//
+// The store's triggers put a mark for each change in an inbox. Whoever holds the write lock drains it: replays the marks
+// in order, and asks the table about the names that have left. Every poll and every batch of writes drains first, so
+// nothing is decided without the rows that were committed before. What triggers cannot see shows in the store's stamps,
+// and calls for a pass over the whole table. While a name could be missing, there are errors and no answers.
 package mirror
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/dibs/dibs/internal/job"
+	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
 )
 
-// Mirror follows the attached tables.
-type Mirror struct{}
+const (
+	// patience is how long after the start of background work callers wait for it. Later ones fail at once.
+	patience = 1500 * time.Millisecond
+	// briefWait is the same for work that answers do not depend on, so that a small table is right at the first poll.
+	briefWait = 250 * time.Millisecond
+	// restAfterFailure keeps failing work from running all the time.
+	restAfterFailure = time.Second
+)
 
-// New returns a mirror.
-func New(*txn.DB, *slog.Logger) *Mirror { return &Mirror{} }
+var (
+	// ErrNoFeed says that the database cannot follow tables.
+	ErrNoFeed = store.TargetError("attach needs PostgreSQL, with dibs's tables in the application's database. With another, " +
+		"bring the names in with `dibs import --from`, and claim new ones with tickets")
 
-// CatchUp refuses, since attached tables cannot be followed on these tables yet.
-func (*Mirror) CatchUp(context.Context) error { return errors.ErrUnsupported }
+	errBackfill = errors.New("an attached table is being read anew; a running `dibs serve`, `dibs attach` or `dibs verify` will finish that")
+	errBehind   = errors.New("dibs is catching up with many changes to an attached table")
+)
 
-// Verify has no table to compare.
-func (*Mirror) Verify(context.Context, job.Options) (tables []string, rows int64, err error) {
-	return nil, 0, nil
+// Mirror is one node's part in the following. It is safe for concurrent use.
+type Mirror struct {
+	db     *txn.DB
+	feed   store.Feed // nil if the store is none
+	logger *slog.Logger
+	warned time.Time // by retryDeferred
+
+	passes, drains, retries task
+	background              context.Context
+	stop                    context.CancelFunc
+	mu                      sync.Mutex // guards the tasks, and orders their starts before Close
+	workers                 sync.WaitGroup
+}
+
+// New starts nothing yet.
+func New(db *txn.DB, logger *slog.Logger) *Mirror {
+	m := &Mirror{db: db, logger: logger}
+	m.feed, _ = db.Store.(store.Feed)
+	m.background, m.stop = context.WithCancel(context.Background())
+	m.passes.work, m.drains.work, m.retries.work = m.passInBackground, m.drainInBackground, m.retryDeferred
+	return m
 }
 
 // Close ends the background work.
-func (*Mirror) Close() {}
+func (m *Mirror) Close() {
+	m.mu.Lock()
+	m.stop()
+	m.mu.Unlock()
+	m.workers.Wait()
+}
+
+// CatchUp returns nil once the name of every row that was committed before the call is taken. It may take the write
+// lock. With nothing to do, it is one round trip.
+func (m *Mirror) CatchUp(ctx context.Context) error {
+	if m.feed == nil {
+		return ErrNoFeed
+	}
+	for {
+		c := m.db.Catalog()
+		if err := m.keepUp(ctx); !errors.Is(err, store.ErrUntrusted) {
+			return err
+		} else if m.db.View(ctx, func(*txn.Txn) error { return nil }) != nil || m.db.Catalog().Epoch == c.Epoch {
+			return err // and not because of a detach that this node had not seen
+		}
+	}
+}
+
+// keepUp does the work that is quick, and leaves the rest to the background, where no caller's deadline can end it.
+func (m *Mirror) keepUp(ctx context.Context) error {
+	for {
+		s, err := m.look(ctx)
+		if err != nil {
+			return err
+		}
+		if err = s.fault(); err == nil {
+			if s.passDue() {
+				_ = m.await(ctx, &m.passes, briefWait, nil) // which logs its failure
+			}
+			switch {
+			case s.Waiting == store.MaxMarks:
+				err = errBehind
+			case s.Waiting > 0:
+				_, err = m.drainOnce(ctx)
+			case s.Deferred:
+				_ = m.await(ctx, &m.retries, 0, nil) // likewise
+			}
+		}
+		switch {
+		case errors.Is(err, errBackfill):
+			err = m.await(ctx, &m.passes, patience, err)
+		case errors.Is(err, errBehind):
+			err = m.await(ctx, &m.drains, patience, err)
+		default:
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Mirror) look(ctx context.Context) (state, error) {
+	c := m.db.Catalog()
+	s, err := m.feed.Look(ctx)
+	return state{s, c}, err
+}
+
+// task is work that runs in the background, once at a time.
+type task struct {
+	work func(context.Context) error
+	last *attempt
+}
+
+// attempt's ended and err may be read once done is closed.
+type attempt struct {
+	started, ended time.Time
+	done           chan struct{}
+	err            error
+}
+
+func (a *attempt) spent() bool {
+	select {
+	case <-a.done:
+		return a.err == nil || time.Since(a.ended) > restAfterFailure
+	default:
+		return false
+	}
+}
+
+// start returns the attempt that runs, or has just failed. It is nil after Close.
+func (m *Mirror) start(t *task) *attempt {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.background.Err() != nil {
+		return nil
+	}
+	if t.last == nil || t.last.spent() {
+		a := &attempt{started: time.Now(), done: make(chan struct{})}
+		t.last = a
+		m.workers.Go(func() {
+			a.err = t.work(m.background)
+			a.ended = time.Now()
+			close(a.done)
+		})
+	}
+	return t.last
+}
+
+// await starts a task unless it runs, and returns its result, or late once it has run for too long.
+func (m *Mirror) await(ctx context.Context, t *task, limit time.Duration, late error) error {
+	a := m.start(t)
+	if a == nil {
+		return late
+	}
+	select {
+	case <-a.done:
+	case <-time.After(limit - time.Since(a.started)):
+	case <-ctx.Done():
+	}
+	select {
+	case <-a.done:
+		return a.err
+	default:
+		return late
+	}
+}
+
+func (m *Mirror) passInBackground(ctx context.Context) error {
+	started := time.Now()
+	p, err := m.finishPasses(ctx, job.Options{})
+	if err != nil && ctx.Err() == nil {
+		m.logger.Warn("cannot read an attached table", "error", err)
+	}
+	for table, sum := range p.read {
+		m.logger.Info("read an attached table anew", "table", table.Table, "rows", sum.Rows, "added", sum.Added, "removed", sum.Removed,
+			"took", time.Since(started).Round(time.Millisecond))
+	}
+	return err
+}
+
+// drainInBackground ends early, and well, if it finds that a backfill is due.
+func (m *Mirror) drainInBackground(ctx context.Context) error {
+	for {
+		_, err := m.drainOnce(ctx)
+		if errors.Is(err, errBackfill) {
+			return nil
+		} else if !errors.Is(err, errBehind) {
+			return err
+		}
+	}
+}
+
+// retryDeferred fails while a table still cannot be read, so that it rests before the next try.
+func (m *Mirror) retryDeferred(ctx context.Context) error {
+	unread, err := m.drainOnce(ctx)
+	if unread != nil && time.Since(m.warned) > time.Minute {
+		m.warned = time.Now()
+		m.logger.Warn("names that have left an attached table stay taken until it can be read", "error", unread)
+	}
+	if errors.Is(err, errBehind) {
+		return m.drainInBackground(ctx)
+	}
+	return errors.Join(unread, err)
+}

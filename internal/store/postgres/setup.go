@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dibs/dibs/internal/store"
 )
@@ -56,7 +57,7 @@ func (s *Store) prepare(ctx context.Context, setup store.Setup) (created bool, e
 			err = s.missing()
 		}
 		if err == nil && setup.Create {
-			err = t.grant(setup.Grant, objects...)
+			err = t.grant(setup.Grant, slices.Concat(objects, feedObjects)...)
 		}
 		if err == nil {
 			_, err = t.readMeta()
