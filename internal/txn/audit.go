@@ -191,6 +191,25 @@ func (db *DB) Accept(ctx context.Context, c *Census) (store.Meta, error) {
 		t.entry.Delta.Added, t.entry.Delta.Pending = c.Rows()-c.Meta.Rows(), c.Tickets-c.Meta.Pending
 		t.entry.Seal, t.entry.Reset, t.entry.NextEpoch = &t.Meta.Stamp, true, store.NewToken()
 		t.DropRecords(store.Prefix(SnapshotRecord))
-		return nil
+		return t.noticeAttached()
 	})
+}
+
+// noticeAttached keeps following the tables that were attached after a restored catalogue was dumped.
+func (t *Txn) noticeAttached() error {
+	in, ok := t.reader.(store.Inbox)
+	if !ok {
+		return nil
+	}
+	state, err := in.Look()
+	if err != nil || len(state.Tables) == 0 {
+		return err
+	}
+	c := t.Catalog.Clone()
+	for _, a := range state.Tables {
+		if s := c.Space(a.Space); s != nil {
+			s.Attached = true
+		}
+	}
+	return t.SetCatalog(c)
 }
