@@ -52,10 +52,10 @@ func openNames(ctx context.Context, c Config, setup store.Setup) (store.Store, b
 			return nil, false, err
 		}
 		return postgres.Open(ctx, config, setup)
-	case len(c.Grant) > 0:
-		return nil, false, invalid("only PostgreSQL has roles to grant to")
 	case kind == dburl.MySQL:
 		return mysql.Open(ctx, c.DB, setup)
+	case len(c.Grant) > 0:
+		return nil, false, invalid("a SQLite file has no roles to grant to")
 	}
 	return sqlite.Open(ctx, c.DB, setup)
 }
