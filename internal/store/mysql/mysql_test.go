@@ -14,6 +14,7 @@ import (
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/store/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -83,6 +84,23 @@ func write(ctx context.Context, s *Store, c *store.Changes) error {
 
 func claim(ctx context.Context, s *Store, key string) error {
 	return write(ctx, s, &store.Changes{Insert: []ledger.Row{owned(key, "owner")}})
+}
+
+func TestSuite(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) storetest.Opener {
+		url := mysqltest.URL(t)
+		return func(setup store.Setup) (store.Store, bool, error) { return Open(t.Context(), url, setup) }
+	})
+}
+
+func TestTickets(t *testing.T) {
+	storetest.RunTickets(t, func(t *testing.T) storetest.App {
+		url := mysqltest.URL(t)
+		db, err := mysqltest.Open(url)
+		must(t, err)
+		t.Cleanup(func() { db.Close() })
+		return storetest.App{DB: db, Open: func() (store.Tickets, error) { return OpenTickets(url) }}
+	})
 }
 
 func TestInitsAtOnceCreateOnce(t *testing.T) {
@@ -180,6 +198,28 @@ func TestBytesSurviveTheServersDefaults(t *testing.T) {
 
 	wantError(t, claim(ctx, s, strings.Repeat("k", store.MaxKey+1)), "too long")
 	wantError(t, write(ctx, s, &store.Changes{InsertRecords: []store.Record{{Name: "huge", Value: make([]byte, 5<<20)}}}), "max_allowed_packet")
+}
+
+func TestReadWaitsUntilTheHeadIsFlushed(t *testing.T) {
+	url := mysqltest.URL(t)
+	s := open(t, url)
+	must(t, claim(t.Context(), s, "robin"))
+	meta, _, _, err := s.Read(t.Context(), nil, nil)
+	must(t, err)
+	writer, err := mysqltest.Open(url)
+	must(t, err)
+	defer writer.Close()
+	_, err = writer.Exec(require(bind("GET_LOCK('dibs entry ?', 0)", meta.Head.Token)))
+	must(t, err)
+	read := func(ctx context.Context) error {
+		_, _, _, err := s.Read(ctx, []string{"robin"}, nil)
+		return err
+	}
+	if err := briefly(t, read); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("while the writer's COMMIT runs: %v", err)
+	}
+	must(t, writer.Close())
+	must(t, read(t.Context()))
 }
 
 func TestStoppedWriterLosesTheLock(t *testing.T) {
