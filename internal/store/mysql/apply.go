@@ -130,8 +130,8 @@ func (t *tx) Append(a *store.Append) error {
 		if err != nil {
 			return err
 		}
-		t.add(bind("SET @stamp = ?, @seal = ?, @marked = @token, @unmarked = 0; UPDATE dibs_meta SET stamp = @stamp, seal = @seal",
-			meta.Stamp, *a.Seal))
+		t.add(bind("SET @stamp = ?, @seal = ?, @marked = @token, @unmarked = 0", meta.Stamp, *a.Seal))
+		t.add("UPDATE dibs_meta SET stamp = @stamp, seal = @seal, canary = " + canary)
 		t.add(markTables(a.Token))
 	}
 	keys, reset := a.Keys, a.Reset

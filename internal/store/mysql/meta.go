@@ -11,7 +11,7 @@ import (
 	"github.com/dibs/dibs/internal/store"
 )
 
-// Two things tell of other programs' work, at the cost of a few lookups by primary key.
+// Three things tell of other programs' work, at the cost of a few lookups by primary key.
 //
 // The view dibs_guard brackets a restore. It comes first among dibs's names, and for a view mysqldump first writes a
 // stand-in, whose every column is 1, and writes the view itself after all tables.
@@ -19,8 +19,13 @@ import (
 // A marker row tells of a table that was emptied or replaced on its own. Its key is no stored key, and sorts after them,
 // so that a dump has it last. The marker of dibs_names holds the token of the log's head.
 //
-// Both are replicated as any data is, so a failover changes neither, and neither does OPTIMIZE TABLE.
-const marker = "x'ffffffff64696273'"
+// The canary tells that a restore has been. It is a FLOAT of eight digits, of which a dump keeps six.
+//
+// All are replicated as any data is, so neither a failover nor OPTIMIZE TABLE changes them.
+const (
+	marker = "x'ffffffff64696273'"
+	canary = "16777215"
+)
 
 // Without a binary log, InnoDB shows a commit before it has flushed it, so a repeated claim could be confirmed from a
 // row that a crash then loses. A writer therefore holds a named lock until its COMMIT has returned, and whoever finds its
@@ -36,7 +41,8 @@ const (
 	// A state is one row, or none if dibs_meta is empty. A write keeps it in variables.
 	stateColumns = `IFNULL(g.version, 1), IFNULL(g.stamp, 0), IFNULL(g.seal, 0), IFNULL(h.seq, 0), IFNULL(h.token, 0),
 		IFNULL(h.epoch, 0), IFNULL(h.added, 0), IFNULL(h.removed, 0), IFNULL(h.pending, 0), IFNULL(h.log_bytes, 0),
-		IFNULL(h.key_bytes, 0) + ` + awaitFlush + `, ` + now + `, IFNULL(n.seq, -1), (m.k IS NULL) + 2 * (s.name IS NULL), ` + watched
+		IFNULL(h.key_bytes, 0) + ` + awaitFlush + `, ` + now + `, IFNULL(n.seq, -1),
+		(m.k IS NULL) + 2 * (s.name IS NULL) + 4 * IFNULL(g.canary <> ` + canary + `, 1), ` + watched
 	stateVariables = `@version, @stamp, @seal, @seq, @token, @epoch, @added, @removed, @pending, @log_bytes,
 		@key_bytes, @now, @marked, @unmarked, @settings`
 	stateTables = ` FROM dibs_guard g LEFT JOIN dibs_log h ON h.seq = (SELECT MAX(seq) FROM dibs_log)

@@ -26,6 +26,18 @@ func documented(t *testing.T, start, database string) string {
 
 func databaseOf(url string) string { return url[strings.LastIndexByte(url, '/')+1:] }
 
+func seal(t *testing.T, s *Store) {
+	t.Helper()
+	meta, _, _, err := s.Read(t.Context(), nil, nil)
+	must(t, err)
+	meta, err = s.Write(t.Context(), func(tx store.Tx) error {
+		return tx.Append(&store.Append{Token: store.NewToken(), Epoch: meta.Epoch, NextEpoch: 1, Seal: &meta.Stamp})
+	})
+	if err != nil || !meta.Sealed() {
+		t.Fatalf("sealing: %+v, %v", meta, err)
+	}
+}
+
 func TestDocumentedRightsAreEnough(t *testing.T) {
 	server, name := mysqltest.Shared(t), databaseOf(mysqltest.URL(t))+"_own"
 	setUp, _, _ := strings.Cut(documented(t, "CREATE DATABASE", name), "GRANT SHOW VIEW")
@@ -59,9 +71,9 @@ func TestRestoreIsRefusedFromItsFirstStatementToItsLast(t *testing.T) {
 		must(t, err)
 		begun = begun || strings.Contains(statement, "DROP VIEW")
 		whole = whole || strings.Contains(statement, "SQL SECURITY INVOKER")
-		_, rows, _, err := s.Read(ctx, []string{"robin"}, nil)
+		meta, rows, _, err := s.Read(ctx, []string{"robin"}, nil)
 		if !begun || whole {
-			if err != nil || len(rows) != 1 {
+			if err != nil || len(rows) != 1 || meta.Sealed() == whole {
 				t.Fatalf("after %s: %v, %v", statement, rows, err)
 			}
 			continue
@@ -80,10 +92,11 @@ func TestRestoreIsRefusedFromItsFirstStatementToItsLast(t *testing.T) {
 		t.Fatalf("the dump has another form: %d refusals", refusals)
 	}
 
+	seal(t, s)
 	must(t, claim(ctx, s, "later"))
 	must(t, server.Shell(dir, documented(t, "mysql ", databaseOf(url))))
 	meta, rows, _, err := s.Read(ctx, []string{"robin", "later"}, nil)
-	if err != nil || !meta.Sealed() || meta.Rows() != 1 || len(rows) != 1 || rows[0].Key != "robin" {
+	if err != nil || meta.Sealed() || meta.Rows() != 1 || len(rows) != 1 || rows[0].Key != "robin" {
 		t.Errorf("after the restore: %+v, %v, %v", meta, rows, err)
 	}
 }
@@ -121,11 +134,6 @@ func TestChangesToOneTableUnseal(t *testing.T) {
 		if meta.Sealed() != c.sealed || errors.Is(write(ctx, s, &store.Changes{}), store.ErrConflict) == c.sealed {
 			t.Errorf("after %s: %+v", c.input, meta)
 		}
-		meta, err = s.Write(ctx, func(tx store.Tx) error {
-			return tx.Append(&store.Append{Token: store.NewToken(), Epoch: meta.Epoch, NextEpoch: 1, Seal: &meta.Stamp})
-		})
-		if err != nil || !meta.Sealed() {
-			t.Fatalf("sealing after %s: %+v, %v", c.input, meta, err)
-		}
+		seal(t, s)
 	}
 }

@@ -18,7 +18,8 @@ var (
 )
 
 var tables = []struct{ name, columns string }{
-	{"dibs_meta", `id TINYINT PRIMARY KEY, version INT NOT NULL, stamp BIGINT NOT NULL, seal BIGINT NOT NULL`},
+	{"dibs_meta", `id TINYINT PRIMARY KEY, version INT NOT NULL, stamp BIGINT NOT NULL, seal BIGINT NOT NULL,
+		canary FLOAT NOT NULL`},
 	// A NULL name is the key. Lapses is when the row became free, unless a ticket or a chain keeps it.
 	{"dibs_names", `k ` + keyType + ` PRIMARY KEY, name BLOB, owner ` + ownerType + `, seq BIGINT NOT NULL,
 		role TINYINT NOT NULL DEFAULT 1, chain BIGINT, more BIGINT, held_until BIGINT, cooling_until BIGINT,
@@ -36,7 +37,7 @@ var tables = []struct{ name, columns string }{
 	{"dibs_reports", `reader BIGINT PRIMARY KEY, seq BIGINT NOT NULL, token BIGINT NOT NULL`},
 }
 
-const createGuard = "CREATE SQL SECURITY INVOKER VIEW dibs_guard AS SELECT version, stamp, seal FROM dibs_meta WHERE id = 1"
+const createGuard = "CREATE SQL SECURITY INVOKER VIEW dibs_guard AS SELECT version, stamp, seal, canary FROM dibs_meta WHERE id = 1"
 
 // prepare makes sure of the tables.
 func prepare(ctx context.Context, c *conn, setup store.Setup) (created bool, err error) {
@@ -124,7 +125,7 @@ func create(ctx context.Context, c *conn, found findings, setup store.Setup) err
 		t.add(createGuard)
 	}
 	token := store.NewToken()
-	t.add(bind(`BEGIN; SET @seq = 0; INSERT INTO dibs_meta VALUES (1, ?, 0, 0);
+	t.add(bind(`BEGIN; SET @seq = 0; INSERT INTO dibs_meta VALUES (1, ?, 0, 0, `+canary+`);
 		INSERT INTO dibs_log VALUES (1, ?, `+now+`, ?, 0, 0, 0, 0, 0, FALSE, '', '')`, store.SchemaVersion, token, store.NewToken()))
 	t.add(markTables(token))
 	if setup.Records != nil {
@@ -141,7 +142,7 @@ func create(ctx context.Context, c *conn, found findings, setup store.Setup) err
 
 // mend puts back the guard and the row of dibs_meta. Nobody vouches for tables that were without either.
 func mend(ctx context.Context, c *conn, found findings) error {
-	statements := bind("INSERT INTO dibs_meta VALUES (1, ?, ?, 0) ON DUPLICATE KEY UPDATE ", store.SchemaVersion, store.NewToken())
+	statements := bind("INSERT INTO dibs_meta VALUES (1, ?, ?, 0, 0) ON DUPLICATE KEY UPDATE ", store.SchemaVersion, store.NewToken())
 	if found.guard {
 		return c.exec(ctx, statements+"id = 1")
 	}
