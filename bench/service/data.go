@@ -119,22 +119,17 @@ func (b *bench) startPostgres(create bool) (err error) {
 }
 
 func (b *bench) startMySQL(create bool) (err error) {
-	if create {
-		if b.mysql, err = mysqltest.New(); err != nil {
-			return err
-		}
-		_, err = b.mysql.NewDatabase()
-		if b.mysql.Stop(); err == nil {
-			_, _, err = rig.Run(exec.Command("mv", "-T", b.mysql.Dir, b.at("mysql")))
-		}
-		if b.mysql.Close(); err != nil {
-			return err
-		}
-	}
-	b.mysql = &mysqltest.Server{MariaDB: true, Dir: b.at("mysql"), Options: rig.MySQLSettings}
-	if b.mysql.Port, err = pgtest.FreePort(); err != nil {
+	if b.mysql, err = mysqltest.New(); err != nil {
 		return err
 	}
+	_, err = b.mysql.NewDatabase()
+	if b.mysql.Stop(); err == nil && create {
+		_, _, err = rig.Run(exec.Command("mv", "-T", b.mysql.Dir, b.at("mysql")))
+	}
+	if b.mysql.Close(); err != nil {
+		return err
+	}
+	b.mysql.Dir, b.mysql.Options = b.at("mysql"), rig.MySQLSettings
 	if err := b.mysql.Start(); err != nil {
 		return err
 	}

@@ -87,6 +87,9 @@ func New(options ...string) (*Server, error) {
 // Data is the data folder.
 func (s *Server) Data() string { return filepath.Join(s.Dir, "data") }
 
+// PID is the id of the running server's process.
+func (s *Server) PID() int { return s.process.Process.Pid }
+
 // Socket is the path of the Unix socket.
 func (s *Server) Socket() string { return filepath.Join(s.Dir, "socket") }
 
