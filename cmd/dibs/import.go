@@ -37,12 +37,13 @@ Names that break today's rules are kept, and collisions are not an error. Import
 		Example: `  dibs import --from postgres://app@db/shop --query 'SELECT id, username FROM users' --dry-run
   dibs import users.csv --column login --owner-column id --report report.csv`,
 	}
-	im := &importer{cmd: cmd, db: creationFlags(cmd)}
+	im := &importer{cmd: cmd, db: creationFlags(cmd).placeFlags(cmd)}
 	f := cmd.Flags()
 	f.StringVar(&im.options.From, "from", "", "read from this `database`, not a file: a postgres:// or mysql:// URL, or a SQLite file")
 	f.StringVar(&im.options.Query, "query", "", "the `SQL` that selects the names and owners, with --from")
 	f.StringVar(&im.options.Column, "column", "", "the `column` of the names: its header, its dotted path in JSON, or its number if there is no header (default: found by its usual names)")
 	f.StringVar(&im.options.OwnerColumn, "owner-column", "", "the `column` of the owners' ids, or none (default: found likewise)")
+	f.StringVar(&im.options.ScopeColumn, "scope-column", "", "the `column` of the tenants' ids, in a scoped space")
 	f.StringVar(&im.options.Format, "format", "", "the input's `format`: list, csv, tsv, escaped, json or jsonl (default: by its name and content)")
 	f.StringVar(&im.options.Encoding, "encoding", "", "the input's `encoding`, such as windows-1252, if it is not UTF-8")
 	f.StringVar(&im.options.Null, "null", "", "the `word` that the input has for null, such as NULL")
@@ -160,7 +161,7 @@ func (im *importer) load(in io.Reader) (summary dibs.ImportSummary, err error) {
 }
 
 func (im *importer) into(r *dibs.Registry, in io.Reader, options dibs.ImportOptions) (dibs.ImportSummary, error) {
-	summary, err := r.Import(im.cmd.Context(), in, options)
+	summary, err := im.db.in(r).Import(im.cmd.Context(), in, options)
 	if doubt, ok := errors.AsType[*dibs.ImportOptionError](err); ok {
 		err = errors.New(strings.Replace(err.Error(), doubt.Error(), doubt.Text(flagOf), 1))
 	}

@@ -14,29 +14,27 @@ import (
 func newVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify",
-		Short: "Compare the snapshot, the names and the attached table",
-		Long: `Compare the filter's snapshot, the stored names and the attached table, while servers and the application run.
+		Short: "Compare the snapshot, the names and the attached tables",
+		Long: `Compare the filter's snapshot, the stored names and the attached tables, while servers and the application run.
 It prints one line for each difference or collision, then a summary, and exits with 1 if there was a difference.`,
 		Args: cli.Operands(cobra.NoArgs),
 	}
-	db := databaseFlags(cmd)
+	db := databaseFlags(cmd).spaceFlag(cmd)
 	var options dibs.VerifyOptions
-	var stateDir string
-	cmd.Flags().StringVar(&stateDir, "state-dir", "", "the `folder` of the snapshot to check (default: that of serve)")
+	cmd.Flags().String("state-dir", "", "")
+	_ = cmd.Flags().MarkDeprecated("state-dir", "the snapshot is in the database") // the flag exists
 	cmd.Flags().BoolVar(&options.Recount, "recount", false, "set the stored number of names to the true one, accepting any loss")
-	settings(cmd.Flags(), "state-dir")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var printErr error
 		options.Report = func(f dibs.Finding) {
-			text := describeFinding(dibs.RuleFinding{Kind: f.Kind, Key: f.Key, Members: f.Members})
+			text := describeFinding(f)
 			if f.Key == "" {
 				text = f.Kind
 			}
 			printErr = cmp.Or(printErr, cli.PrintResult(cmd, f, text+"\t"+cli.Inert(f.Detail)))
 		}
-		config := db.config(cmd)
-		config.StateDir = cmp.Or(stateDir, defaultStateDir(db.location))
-		return withRegistry(cmd, config, func(r *dibs.Registry) error {
+		options.Space = db.space
+		return db.use(cmd, func(r *dibs.Registry) error {
 			s, err := r.Verify(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -54,6 +52,9 @@ func describeVerified(s dibs.VerifySummary) string {
 	parts := []string{fmt.Sprintf("differences: %d", s.Differences), fmt.Sprintf("names: %d", s.Names), "snapshot: " + s.Snapshot}
 	if s.Table != "" {
 		parts = append(parts, fmt.Sprintf("rows of %s: %d", cli.Inert(s.Table), s.Rows), fmt.Sprintf("collisions: %d", s.Collisions))
+	}
+	if s.Tickets > 0 {
+		parts = append(parts, fmt.Sprintf("tickets pending for long: %d", s.Tickets))
 	}
 	if s.Recounted != 0 {
 		parts = append(parts, fmt.Sprintf("the count was corrected by %+d", s.Recounted))
