@@ -72,7 +72,8 @@ func cutLast(s string, separator byte) (before, after string) {
 
 // parseHop reads an address, bare or as the "for" of an RFC 7239 element.
 func parseHop(hop string) netip.Addr {
-	for rest, pair := hop, ""; rest != ""; {
+	var pair string
+	for rest := hop; rest != ""; {
 		rest, pair = cutLast(rest, ';')
 		if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, "for") {
 			return parseAddr(strings.Trim(value, `"`))

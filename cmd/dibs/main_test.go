@@ -45,7 +45,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args [
 		for len(args) > 0 && strings.HasPrefix(args[0], "DIBS_") {
 			env, args = append(env, args[0]), args[1:]
 		}
-		s, err := startServer(ts.MkAbs("."), "serve.log", env, args...)
+		s, err := startServer(ts.MkAbs("."), env, args...)
 		ts.Check(err)
 		ts.Defer(s.kill)
 		*ts.Value(serverKey{}).(*server) = *s

@@ -84,7 +84,7 @@ func TestOperatingOnPostgreSQL(t *testing.T) {
 	before, err := os.ReadFile(s.logPath)
 	check(err)
 	printed.Write(before)
-	s, err = startServer(dir, "serve.log", nil, "--db", db, "--token", "test-token")
+	s, err = startServer(dir, nil, "--db", db, "--token", "test-token")
 	check(err)
 	defer s.kill()
 	await("GET /healthz", `"ok"`)

@@ -34,10 +34,15 @@ type server struct {
 	ended   chan struct{}
 }
 
-func startServer(dir, logName string, env []string, args ...string) (*server, error) {
+func startServer(dir string, env []string, args ...string) (*server, error) {
+	return startServerUntil("listening", dir, env, args...)
+}
+
+// startServerUntil returns once the server has logged its URL with that message.
+func startServerUntil(message, dir string, env []string, args ...string) (*server, error) {
 	s := &server{
 		cmd:     exec.Command("dibs", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...),
-		logPath: filepath.Join(dir, logName),
+		logPath: filepath.Join(dir, "serve.log"),
 		ended:   make(chan struct{}),
 	}
 	log, err := os.Create(s.logPath)
@@ -51,7 +56,7 @@ func startServer(dir, logName string, env []string, args ...string) (*server, er
 		return nil, err
 	}
 	go func() { _ = s.cmd.Wait(); close(s.ended) }()
-	if s.url, err = s.awaitLog(`listening.*(http://[\d.:]+)`); err != nil {
+	if s.url, err = s.awaitLog(message + `.*(http://[\d.:]+)`); err != nil {
 		s.kill()
 	}
 	return s, err
@@ -135,7 +140,7 @@ func (s *server) wantTaken(t *testing.T, name string) {
 
 func serveIn(t *testing.T, dir string, args ...string) *server {
 	t.Helper()
-	s, err := startServer(dir, "serve.log", nil, append(args, "--create", "--token", "test-token")...)
+	s, err := startServer(dir, nil, append(args, "--create", "--token", "test-token")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -279,6 +284,28 @@ func TestSIGTERMFinishesTheRequestInHand(t *testing.T) {
 		t.Fatal(err)
 	}
 	serveIn(t, dir).wantTaken(t, "latecomer")
+}
+
+func TestWhileTheDatabaseOpensTheServerIsAliveAndNotReady(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	s, err := startServerUntil("not ready yet", t.TempDir(), nil, "--db", "postgres://dibs@"+silent.Addr().String()+"/dibs?connect_timeout=600")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.kill()
+	for request, want := range map[string]int{"GET /healthz": 200, "GET /readyz": 503, "GET /v1/check?name=alice": 503} {
+		if status, text, err := s.call(request); status != want {
+			t.Errorf("%s = %d %s %v, want %d", request, status, text, err, want)
+		}
+	}
+	if err := s.terminate(); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestSIGHUPLeavesTheServerRunning(t *testing.T) {

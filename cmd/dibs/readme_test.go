@@ -50,7 +50,7 @@ func TestTheReadmeIsTrue(t *testing.T) {
 	for _, step := range strings.Split("\n"+codeBlocks(t, "console")[0], "\n$ ")[1:] {
 		command, want, _ := strings.Cut(step, "\n")
 		if flags, ok := strings.CutPrefix(command, "dibs serve "); ok {
-			s, err := startServer(dir, "serve.log", nil, strings.Fields(strings.TrimSuffix(flags, "&"))...)
+			s, err := startServer(dir, nil, strings.Fields(strings.TrimSuffix(flags, "&"))...)
 			if err != nil {
 				t.Fatal(err)
 			}

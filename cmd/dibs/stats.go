@@ -31,15 +31,15 @@ func newStatsCommand() *cobra.Command {
 				}
 				stats.Names, stats.Spaces = stats.Spaces[i].Names, stats.Spaces[i:i+1]
 			}
-			text := fmt.Sprintf("database  %s\nnames     %d", cli.Printable(r.String()), stats.Names)
+			lines := []string{"database  " + cli.Printable(r.String()), fmt.Sprint("names     ", stats.Names)}
 			spaces := map[string]int64{}
 			for _, space := range stats.Spaces {
 				spaces[space.Name] = space.Names
-				text += fmt.Sprintf("\nspace     %s: %d", space.Name, space.Names)
+				lines = append(lines, fmt.Sprintf("space     %s: %d", space.Name, space.Names))
 			}
-			text += fmt.Sprintf("\ntickets   %d pending", stats.PendingTickets)
+			lines = append(lines, fmt.Sprintf("tickets   %d pending", stats.PendingTickets))
 			object := map[string]any{"database": r.String(), "names": stats.Names, "spaces": spaces, "pending_tickets": stats.PendingTickets}
-			return cli.PrintResult(cmd, object, text)
+			return printList(cmd, object, lines)
 		})
 	}
 	return cmd
