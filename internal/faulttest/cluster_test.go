@@ -3,8 +3,6 @@
 package faulttest
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,38 +12,32 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/dibs/dibs/internal/pgtest"
 )
 
 const (
-	lease    = 40 * time.Millisecond // the default
-	database = "names"
+	lease = 40 * time.Millisecond // the default
 	// patience bounds each wait for something that must happen. Only a failing test uses it up.
-	patience = 90 * time.Second
+	patience = 2 * time.Minute
+	// snapshotFrom names are enough for the nodes to share a snapshot, where they would each scan fewer.
+	snapshotFrom = 10_000
+	// landmark is claimed from the start, and tells by which rules the default space goes.
+	landmark = "land.mark"
 )
-
-// The server's default is to lose the last commits in a crash, which dibs must override. A crash of PostgreSQL alone
-// loses nothing that the kernel has, so fsync would only slow the test.
-var settings = []string{"synchronous_commit=off", "fsync=off", "wal_keep_size=256MB", "shared_buffers=32MB"}
 
 // cluster is the system under test. Only the test's own goroutine changes it.
 type cluster struct {
-	t       *testing.T
-	program string
-	env     []string
-	pg      *pgtest.Server
-	nodes   []*node
-	history history
+	t        *testing.T
+	program  string
+	sabotage string
+	db       database
+	nodes    []*node
+	links    []*link // to the database
+	history  history
+	load     *load
 }
 
-// build compiles the command, once PostgreSQL is known to be there.
+// build compiles the command.
 func build(t *testing.T, tags string) string {
-	if _, err := pgtest.BinDir(); err != nil {
-		pgtest.Missing(t, err)
-	}
 	program := filepath.Join(t.TempDir(), "dibs")
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", program, "../../cmd/dibs").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -53,28 +45,53 @@ func build(t *testing.T, tags string) string {
 	return program
 }
 
-// newCluster starts three nodes at once on an empty database, each behind a link of its own.
-func newCluster(t *testing.T, program string, env ...string) *cluster {
-	c := &cluster{t: t, program: program, env: env, history: history{start: time.Now()}}
-	var err error
-	c.pg, err = pgtest.New(settings...)
-	c.must(err)
-	t.Cleanup(c.pg.Close)
-	c.must(c.pg.Admin("CREATE DATABASE " + database + " OWNER " + pgtest.Role))
+// newCluster starts three nodes at once on a new database, each behind a link of its own.
+func newCluster(t *testing.T, s server, program, sabotage string) *cluster {
+	c := &cluster{t: t, program: program, sabotage: sabotage, history: history{start: time.Now()}}
+	c.db = s(c)
+	c.dibs("", "init")
+	c.dibs("", "space", "add", slugs.space)
+	c.dibs("", "space", "add", redTeam.space, "--scoped")
+	c.dibs("", "claim", landmark, "--owner", "nobody")
+	c.fill(snapshotFrom)
+	c.exec(createUsers)
 
 	dir := t.TempDir()
 	t.Cleanup(c.close)
-	var waits []func()
 	for i := range 3 {
 		name := fmt.Sprint("node", i+1)
-		n := &node{
-			cluster: c, name: name, link: newLink(t, c.pg.Port),
-			stateDir: filepath.Join(dir, name), logPath: filepath.Join(dir, name+".log"),
-		}
-		c.nodes, waits = append(c.nodes, n), append(waits, n.launch())
+		n := &node{cluster: c, name: name, link: c.newLink(), front: newLink(t, 0), logPath: filepath.Join(dir, name+".log")}
+		c.nodes = append(c.nodes, n)
+		n.launch()
 	}
-	runAll(waits)
+	for _, n := range c.nodes {
+		n.revive()
+		c.await(n.name+"'s filter", func() bool { return n.stats().Filter.Ready })
+	}
 	return c
+}
+
+func (c *cluster) newLink() *link {
+	l := newLink(c.t, c.db.port())
+	c.links = append(c.links, l)
+	return l
+}
+
+// redirect sends new connections to the present primary.
+func (c *cluster) redirect() {
+	for _, l := range c.links {
+		l.target.Store(int64(c.db.port()))
+	}
+}
+
+// fill imports names that no client asks about.
+func (c *cluster) fill(count uint64) {
+	var names strings.Builder
+	batch := c.history.now() / int64(time.Millisecond)
+	for i := range count {
+		fmt.Fprintf(&names, "filler%d-%d\n", batch, i)
+	}
+	c.dibs(names.String(), "import", "--space", slugs.space, "-")
 }
 
 func runAll(funcs []func()) {
@@ -91,43 +108,32 @@ func (c *cluster) close() {
 		}
 		if n.process != nil {
 			_ = n.process.Process.Kill()
-			_ = n.process.Wait()
+			<-n.exited
 		}
 	}
 }
 
-func databaseURL(port int) string { return (&pgtest.Server{Port: port}).URL(pgtest.Role, database) }
-
-func (c *cluster) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(c.program, args...)
-	cmd.Env = append([]string{"TMPDIR=" + os.TempDir()}, c.env...) // none of the user's DIBS_ settings
+// command prepares a program that dies with the test, and has none of the user's DIBS_ settings.
+func (c *cluster) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Env = []string{"TMPDIR=" + os.TempDir(), "SABOTAGE=" + c.sabotage}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
 
-// dibs runs a command on the database, as an operator would.
+// dibs runs a command on the database as an operator would, who repeats it after a time-out.
 func (c *cluster) dibs(input string, args ...string) {
-	cmd := c.command(append(args, "--db", databaseURL(c.pg.Port))...)
-	cmd.Stdin = strings.NewReader(input)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		c.t.Fatalf("dibs %s: %v\n%s", args[0], err, out)
-	}
+	c.t.Helper()
+	c.retry("dibs "+args[0], func() error {
+		cmd := c.command(c.program, append(args, "--db", c.db.url(c.db.port()))...)
+		cmd.Stdin = strings.NewReader(input)
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w\n%s", err, out)
+		}
+		return nil
+	})
 }
-
-// number returns the one result of a query by the superuser, or 0 if it has none.
-func (c *cluster) number(query string) (n int64) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, c.pg.URL("postgres", database))
-	c.must(err)
-	defer conn.Close(ctx)
-	if err := conn.QueryRow(ctx, query).Scan(&n); !errors.Is(err, pgx.ErrNoRows) {
-		c.must(err)
-	}
-	return n
-}
-
-func (c *cluster) head() int64 { return c.number("SELECT head_seq FROM dibs_meta") }
 
 func (c *cluster) others(n *node) (others []*node) {
 	for _, other := range c.nodes {
@@ -155,17 +161,32 @@ func (c *cluster) await(what string, done func() bool) {
 	}
 }
 
+// retry waits for something to succeed, and logs each new way in which it fails.
+func (c *cluster) retry(what string, try func() error) {
+	c.t.Helper()
+	var last string
+	c.await(what, func() bool {
+		err := try()
+		if err != nil && err.Error() != last {
+			last = err.Error()
+			c.t.Logf("%s, to be repeated: %s", what, last)
+		}
+		return err == nil
+	})
+}
+
 func (c *cluster) awaitMore(what string, counter *atomic.Int64, count int64) {
 	c.t.Helper()
 	goal := counter.Load() + count
 	c.await(what, func() bool { return counter.Load() >= goal })
 }
 
-// awaitHealth waits until every node writes, and answers from its filter and its cache.
+// awaitHealth waits until every node is a reader, writes, and answers from its filter and its cache.
 func (c *cluster) awaitHealth() {
 	for _, n := range c.nodes {
 		n.awaitMore(n.name+"'s filter to answer", &n.fromFilter, 5)
 		n.awaitMore(n.name+"'s cache to answer", &n.fromCache, 5)
 		n.awaitWrites(5)
 	}
+	c.awaitReaders(len(c.nodes))
 }

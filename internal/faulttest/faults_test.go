@@ -3,6 +3,7 @@
 package faulttest
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,9 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/dibs/dibs/internal/index"
-	"github.com/dibs/dibs/internal/pgtest"
 )
 
 // A fault is done to one node, or to all, under load. Each waits for proof that it has struck, and then undoes itself.
@@ -21,25 +19,24 @@ type fault struct {
 	inject func(victim *node)
 }
 
+// faults suit any database.
 var faults = []fault{
 	{"kill -9", kill},
 	{"SIGSTOP", pause},
 	{"kill -9 in mid-write", killInMidWrite},
-	{"SIGSTOP in mid-write", stopInMidWrite},
+	{"removal in mid-write", removeInMidWrite},
+	{"idle node", idle},
+	{"orderly restart", leave},
+	{"lost reports", loseReports},
 	{"cut connections", cutConnections},
 	{"delayed replies", delayReplies},
 	{"hanging connections", hangConnections},
-	{"crash of PostgreSQL", crashDatabase},
-	{"failover", failOver},
+	{"crash of the database", func(n *node) { n.db.crash(func() { awaitOutage(n.nodes...) }) }},
 	{"trimmed log", trimLog},
 	{"damaged snapshot", damageSnapshot},
 	{"rules apply", applyRules},
-	{"pg_restore --clean", restoreBackup},
-	{"overfull filter", overfill},
+	{"restore of a dump", restoreDump},
 }
-
-// lockHolder finds the client of a write transaction that waits for its next statement.
-const lockHolder = "SELECT client_port FROM pg_stat_activity WHERE state = 'idle in transaction' AND backend_xid IS NOT NULL"
 
 // freezeInMidWrite stops the node at a moment when it holds the write lock.
 func freezeInMidWrite(n *node) {
@@ -48,11 +45,13 @@ func freezeInMidWrite(n *node) {
 	n.await(n.name+" to be caught with the lock", func() bool {
 		n.signal(syscall.SIGSTOP)
 		time.Sleep(lease / 2)
-		if n.link.carries(int(n.number(lockHolder))) {
-			return true
+		var port int
+		caught := false
+		n.each(n.db.lockHolders(), func() { caught = caught || n.link.carries(port) }, &port)
+		if !caught {
+			n.signal(syscall.SIGCONT)
 		}
-		n.signal(syscall.SIGCONT)
-		return false
+		return caught
 	})
 }
 
@@ -62,7 +61,7 @@ func awaitWritesElsewhere(n *node) {
 	}
 }
 
-// kill strikes at any moment, and so mostly while committed writes wait out the lease.
+// kill strikes at any moment, and so also while committed writes wait for the readers.
 func kill(n *node) {
 	n.end(syscall.SIGKILL)
 	awaitWritesElsewhere(n)
@@ -85,11 +84,6 @@ func killInMidWrite(n *node) {
 	n.start()
 }
 
-func stopInMidWrite(n *node) {
-	freezeInMidWrite(n)
-	pause(n)
-}
-
 // cutConnections delays the replies too, so that some cuts fall between a commit and the news of it.
 func cutConnections(n *node) {
 	n.link.delay.Store(int64(lease / 4))
@@ -106,6 +100,7 @@ func cutConnections(n *node) {
 func delayReplies(n *node) {
 	n.link.delay.Store(int64(4 * lease))
 	defer n.link.delay.Store(0)
+	defer n.load.chase(n)()
 	n.awaitMore("replies to be delayed", &n.link.delayed, 20)
 	n.awaitMore(n.name+" to answer from memory all the same", &n.fromFilter, 10)
 	awaitWritesElsewhere(n)
@@ -132,140 +127,126 @@ func awaitOutage(nodes ...*node) {
 	}
 }
 
-func crashDatabase(n *node) {
-	recoveries := func() int {
-		log, err := os.ReadFile(filepath.Join(n.pg.Dir, "log"))
-		n.must(err)
-		return strings.Count(string(log), "automatic recovery in progress")
-	}
-	before := recoveries()
-	n.must(n.pg.Stop("immediate"))
-	awaitOutage(n.nodes...)
-	n.must(n.pg.Start())
-	if recoveries() == before {
-		n.t.Fatal("PostgreSQL had no crash to recover from")
-	}
-}
-
-// failOver keeps the standby more than a lease behind, so a write that did not wait for it would be lost.
-func failOver(n *node) {
-	c, primary := n.cluster, n.pg
-	standby, err := pgtest.Prepare(settings...)
-	c.must(err)
-	c.t.Cleanup(standby.Close)
-	stream := newLink(c.t, primary.Port)
-	c.must(standby.Run("pg_basebackup", "-D", standby.Data(), "-h", "127.0.0.1", "-p", fmt.Sprint(stream.port()),
-		"-U", "postgres", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"))
-	c.must(standby.Start())
-	c.must(primary.Admin("ALTER SYSTEM SET synchronous_standby_names = '*'"))
-	c.must(primary.Admin("SELECT pg_reload_conf()"))
-	stream.delay.Store(int64(2 * lease))
-	c.await("a commit to wait for the standby", func() bool {
-		return c.number(`SELECT count(*) FROM pg_stat_activity, pg_stat_replication r
-			WHERE wait_event = 'SyncRep' AND r.sync_state = 'sync'`) > 0
-	})
-	for _, n := range c.nodes {
-		n.awaitWrites(2 * lanes)
-	}
-
-	stream.close()
-	c.must(primary.Stop("immediate"))
-	c.pg = standby
-	for _, n := range c.nodes {
-		n.link.target.Store(int64(standby.Port))
-	}
-	awaitOutage(c.nodes...) // a standby must not be taken for the primary
-	c.must(standby.Admin("SELECT pg_promote()"))
-	primary.Close()
+// freeze keeps the node from learning anything more. On a loaded machine the signal can be late, and so can a poll that
+// is on its way.
+func freeze(n *node) {
+	n.signal(syscall.SIGSTOP)
+	n.await(n.name+" to stop", n.stopped)
+	n.link.cut()
 }
 
 // trimLog deletes at once what dibs would after a day.
 func trimLog(n *node) {
-	noticed, rebuilt := n.willLog("the log no longer holds this position"), n.willRebuild()
-	// On a loaded machine the signal can be late, and so can a poll that is on its way. Neither may let the node catch up.
-	n.signal(syscall.SIGSTOP)
-	_, err := syscall.Wait4(n.process.Process.Pid, nil, syscall.WUNTRACED, nil)
-	n.must(err)
-	n.link.cut()
+	noticed, replaced := n.willLog("the log no longer holds this position"), n.willReplaceFilter()
+	freeze(n)
 	known := n.head()
 	awaitWritesElsewhere(n)
 	n.await("the log to grow", func() bool { return n.head() > known })
-	n.must(pgtest.Exec(databaseURL(n.pg.Port), "DELETE FROM dibs_log WHERE seq < (SELECT head_seq FROM dibs_meta)"))
+	n.trim(n.head() - 1)
 	n.signal(syscall.SIGCONT)
 	noticed()
-	rebuilt()
+	replaced()
+}
+
+// trim removes the log up to an entry, and keeps the sums of its counts as dibs does.
+func (c *cluster) trim(last int64) {
+	const record = " WHERE name = 'counts'"
+	var sums struct {
+		Seq    int64
+		Counts map[int64]int64
+	}
+	c.must(json.Unmarshal(value[[]byte](c, "SELECT value FROM dibs_state"+record), &sums))
+	var counts []byte
+	c.each(fmt.Sprintf("SELECT counts FROM dibs_log WHERE seq > %d AND seq <= %d AND length(counts) > 0", sums.Seq, last), func() {
+		var delta map[int64]int64
+		c.must(json.Unmarshal(counts, &delta))
+		for generation, n := range delta {
+			sums.Counts[generation] += n
+		}
+	}, &counts)
+	sums.Seq = max(sums.Seq, last)
+	text, err := json.Marshal(sums)
+	c.must(err)
+	c.db.tamper("UPDATE dibs_state SET value = " + c.db.literal(text) + record)
+	c.db.tamper(fmt.Sprint("DELETE FROM dibs_log WHERE seq <= ", last))
 }
 
 // damageSnapshot clears bits, which would turn taken names into free ones.
 func damageSnapshot(n *node) {
-	noticed := n.willLog("ignoring the snapshot")
-	n.end(syscall.SIGTERM)
-	path := filepath.Join(n.stateDir, index.SnapshotName)
-	data, err := os.ReadFile(path)
-	n.must(err)
+	n.end(terminate)
+	var manifest struct{ ID int64 }
+	var part string
+	var data []byte
+	n.await("a snapshot", func() bool {
+		if json.Unmarshal(value[[]byte](n.cluster, "SELECT value FROM dibs_state WHERE name = 'snapshot'"), &manifest) != nil {
+			return false
+		}
+		part = fmt.Sprintf(" WHERE name = 'snapshot/%016x/000000'", manifest.ID)
+		data = value[[]byte](n.cluster, "SELECT value FROM dibs_state"+part)
+		return len(data) > 0
+	})
 	clear(data[len(data)/4 : len(data)/2])
-	n.must(os.WriteFile(path, data, 0o600))
+	n.db.tamper("UPDATE dibs_state SET value = " + n.db.literal(data) + part)
+	noticed := n.willLog("ignoring the snapshot")
 	n.start()
 	noticed()
 }
 
-// applyRules moves every key, by taking the dot out of it or putting it back.
+// applyRules moves every key of the default space, by taking the dot out of it or putting it back.
 func applyRules(n *node) {
-	dotted := func() bool {
-		return n.number("SELECT count(*) FROM dibs_names WHERE position('.' IN key) > 0") > 0
+	dotsCount := func() bool {
+		var got reply
+		n.get("/v1/check?name="+strings.ReplaceAll(landmark, ".", ""), &got)
+		return got.Available
 	}
-	before, rules := dotted(), "default"
+	before, rules := dotsCount(), "default"
 	if before {
 		rules = filepath.Join(n.t.TempDir(), "rules.toml")
 		n.must(os.WriteFile(rules, []byte("preset = 'default'\nignored = '.'\n"), 0o600))
 	}
-	var rebuilt []func()
-	for _, n := range n.nodes {
-		rebuilt = append(rebuilt, n.willRebuild())
-	}
 	n.dibs("", "rules", "apply", rules)
-	if dotted() == before {
+	if dotsCount() == before {
 		n.t.Fatal("the keys did not change")
 	}
-	runAll(rebuilt)
 }
 
-// restoreBackup runs under two nodes. The third saves its snapshot in the history that is then undone, and comes back
-// when the new history is longer, so that nothing but the token tells the two apart.
-func restoreBackup(n *node) {
-	c, url, dump := n.cluster, databaseURL(n.pg.Port), filepath.Join(n.pg.Dir, "dump")
-	c.history.event(backup, func() { c.must(c.pg.Run("pg_dump", "--format=custom", "--file", dump, url)) })
-	n.awaitWrites(6 * lanes)
-	n.end(syscall.SIGTERM)
-	undone := c.head()
-
+// undo runs a restore, and waits until the witnesses have noticed it and write again.
+func (c *cluster) undo(witnesses []*node, restore func()) {
 	var noticed []func()
-	for _, other := range c.others(n) {
-		noticed = append(noticed, other.willLog("the tables were replaced"))
+	for _, n := range witnesses {
+		noticed = append(noticed, n.willLog("dropping the filter"))
 	}
-	c.history.event(restore, func() { c.must(c.pg.Run("pg_restore", "--clean", "--exit-on-error", "--dbname", url, dump)) })
+	c.history.restore(restore)
 	runAll(noticed)
-	c.await("the new history to pass the old", func() bool { return c.head() > undone })
-	n.start()
+	for _, n := range witnesses {
+		n.awaitWrites(1)
+	}
+}
+
+// restoreDump runs under two nodes. The third is stopped in the history that is then undone, and goes on when the new
+// history is longer, so that nothing but the token tells the two apart.
+func restoreDump(n *node) {
+	restore := n.db.dump()
+	n.awaitWrites(6 * lanes)
+	freeze(n)
+	undone := n.head()
+	n.undo(n.others(n), restore)
+	n.await("the new history to pass the old", func() bool { return n.head() > undone })
+	n.signal(syscall.SIGCONT)
 }
 
 // overfill imports more names than the filters have room for. Each time takes more, so a long run stops at some size.
 func overfill(n *node) {
 	const enough = 300_000
 	var room uint64
-	var rebuilt []func()
+	var replaced []func()
 	for _, n := range n.nodes {
 		f := n.stats().Filter
 		if f.Keys > enough {
 			return
 		}
-		room, rebuilt = max(room, f.Capacity-min(f.Capacity, f.Keys)), append(rebuilt, n.willRebuild())
+		room, replaced = max(room, f.Capacity-min(f.Capacity, f.Keys)), append(replaced, n.willReplaceFilter())
 	}
-	var names strings.Builder
-	batch := n.head()
-	for i := range room + 1 {
-		fmt.Fprintf(&names, "filler%d-%d\n", batch, i)
-	}
-	n.dibs(names.String(), "import", "-")
-	runAll(rebuilt)
+	n.fill(room + 1)
+	runAll(replaced)
 }

@@ -35,36 +35,67 @@ type lane struct {
 // load is the clients.
 type load struct {
 	*cluster
+	seeds      *rand.Rand
+	app        *application
 	operations atomic.Int64 // that got an answer, or may have taken effect
 	lapses     atomic.Int64
-	stop       func()
+	stopped    atomic.Bool
+	workers    sync.WaitGroup
 }
 
 func startLoad(c *cluster, seed uint64) *load {
-	l := &load{cluster: c}
-	var stopped atomic.Bool
-	var workers sync.WaitGroup
-	l.stop = func() {
-		stopped.Store(true)
-		workers.Wait()
-	}
+	l := &load{cluster: c, seeds: rand.New(rand.NewPCG(seed, 0)), app: newApplication(c)}
+	c.load = l
 	c.t.Cleanup(l.stop)
-	seeds := rand.New(rand.NewPCG(seed, 0))
+	l.start()
+	return l
+}
+
+func (l *load) start() {
+	l.stopped.Store(false)
 	for i := range lanes {
 		ln := &lane{brief: i == 0}
-		ln.current.Store(c.history.newPair())
-		for _, n := range c.nodes {
-			for _, step := range []func(*lane, *node, *rand.Rand){l.write, l.read} {
-				random := rand.New(rand.NewPCG(seed, seeds.Uint64()))
-				workers.Go(func() {
-					for !stopped.Load() {
-						step(ln, n, random)
-					}
-				})
-			}
+		ln.current.Store(l.history.newPair())
+		for _, n := range l.nodes {
+			l.repeat(func(random *rand.Rand) { l.write(ln, n, random) })
+			l.repeat(func(random *rand.Rand) { l.read(ln, n, random) })
 		}
 	}
-	return l
+	for range appProcesses {
+		l.repeat(l.app.runProcess)
+	}
+}
+
+func (l *load) repeat(step func(*rand.Rand)) {
+	random := rand.New(rand.NewPCG(l.seeds.Uint64(), 0))
+	l.workers.Go(func() {
+		for !l.stopped.Load() {
+			step(random)
+		}
+	})
+}
+
+func (l *load) stop() {
+	l.stopped.Store(true)
+	l.workers.Wait()
+}
+
+// chase claims new names on the other nodes, and checks each on n as soon as it is acknowledged, which finds a filter
+// that is stale for a moment. It keeps its pace however slow the replies are.
+func (l *load) chase(n *node) (stop func()) {
+	var stopped atomic.Bool
+	others := l.others(n)
+	l.workers.Go(func() {
+		for i := 0; !stopped.Load() && !l.stopped.Load(); i++ {
+			time.Sleep(lease / 4)
+			l.workers.Go(func() {
+				if p := l.history.newPair(); l.send(others[i%len(others)], p, request{verb: claim, owner: "ann"}) {
+					l.send(n, p, request{verb: check})
+				}
+			})
+		}
+	})
+	return func() { stopped.Store(true) }
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -72,15 +103,20 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 var owners = []string{"ann", "ann", "bob"}
 
 func (l *load) write(ln *lane, n *node, random *rand.Rand) {
-	// A key must rest for a lease before caches keep it, and only then can they be stale.
+	// A key must rest for caches to keep it, and only then can they be stale.
 	time.Sleep(time.Duration(random.Int64N(int64(2 * lease))))
 	r := request{key: random.IntN(2), owner: oneOf(random, owners...)}
-	r.verb = oneOf(random, claim, claim, claim, hold, hold, rename, rename, rename, release, release, evict)
+	r.verb = oneOf(random, claim, claim, claim, hold, hold, rename, rename, rename, release, release, evict, transfer)
 	limit := int64(writesPerPair)
-	if ln.brief {
+	switch {
+	case ln.brief:
 		r.verb, r.owner, r.seconds, limit = hold, fmt.Sprint("visitor", random.Uint64()), 1, 10*writesPerPair
-	} else if r.verb == claim && random.IntN(3) == 0 {
+	case r.verb == claim && random.IntN(3) == 0:
 		r.heldBy = oneOf(random, owners...)
+	case r.verb == evict && random.IntN(3) == 0:
+		r.owner = ""
+	case r.verb == transfer:
+		r.toOwner = oneOf(random, "ann", "bob", "bob")
 	}
 	p := ln.current.Load()
 	if p.writes.Add(1) > limit || p.doubts.Load() >= doubtsPerPair {
@@ -92,6 +128,9 @@ func (l *load) write(ln *lane, n *node, random *rand.Rand) {
 
 func (l *load) read(ln *lane, n *node, random *rand.Rand) {
 	time.Sleep(time.Duration(random.Int64N(int64(3 * time.Millisecond))))
+	if n.spared.Load() {
+		return
+	}
 	p, r := ln.current.Load(), request{verb: check, key: random.IntN(2)}
 	if random.IntN(4) == 0 { // one that the node may have missed while it was away
 		pairs := l.history.all()
@@ -111,11 +150,14 @@ func (r request) encode(p *pair) (path string, body any) {
 	fields := map[string]any{"name": name, "owner": r.owner}
 	switch {
 	case r.verb == lookup, r.verb == check && r.owner == "":
-		return "/v1/" + string(r.verb) + "?name=" + name, nil
+		return p.place().query(r.verb, name), nil
 	case r.verb == check:
-		return "/v1/check?name=" + name + "&owner=" + r.owner, nil
+		return p.place().query(check, name) + "&owner=" + r.owner, nil
 	case r.verb == evict:
-		return "/v1/release", map[string]any{"name": name, "force": true}
+		fields["force"] = true
+		return "/v1/release", p.place().body(fields)
+	case r.verb == transfer:
+		fields["to_owner"] = r.toOwner
 	case r.verb == rename:
 		fields = map[string]any{"from": name, "to": p.name(1 - r.key), "owner": r.owner}
 	case r.verb == hold && r.seconds == 0:
@@ -125,15 +167,15 @@ func (r request) encode(p *pair) (path string, body any) {
 	case r.heldBy != "":
 		fields["held_by"] = r.heldBy
 	}
-	return "/v1/" + string(r.verb), fields
+	return "/v1/" + string(r.verb), p.place().body(fields)
 }
 
 // reply has the fields of all replies.
 type reply struct {
-	Available, Changed bool
-	State, Owner       string
-	Source             dibs.Source
-	Until              time.Time
+	Available, Changed, Pending bool
+	State, Owner                string
+	Source                      dibs.Source
+	Until                       time.Time
 }
 
 // send makes one request and records it. It reports whether there was an answer.
@@ -194,6 +236,12 @@ func (l *load) recordLapse(p *pair, held porcupine.Operation, until time.Time) {
 
 // audit has every node check both keys of the pairs, which finds any key that a filter has missed.
 func (l *load) audit(pairs []*pair) {
+	for _, in := range places {
+		l.auditPlace(in, slices.DeleteFunc(slices.Clone(pairs), func(p *pair) bool { return p.place() != in }))
+	}
+}
+
+func (l *load) auditPlace(in place, pairs []*pair) {
 	for chunk := range slices.Chunk(pairs, 500) {
 		var names []string
 		for _, p := range chunk {
@@ -204,7 +252,7 @@ func (l *load) audit(pairs []*pair) {
 			var call int64
 			l.await(n.name+" to check a batch", func() bool {
 				call = l.history.now()
-				status, err := n.call("/v1/check", map[string]any{"names": names}, &got)
+				status, err := n.call("/v1/check", in.body(map[string]any{"names": names}), &got)
 				return err == nil && status == http.StatusOK && len(got.Results) == len(names)
 			})
 			end := l.history.now()

@@ -14,13 +14,14 @@ import (
 type verb string
 
 const (
-	check   verb = "check"
-	lookup  verb = "lookup"
-	claim   verb = "claim"
-	hold    verb = "hold"
-	release verb = "release"
-	evict   verb = "evict" // a release by force
-	rename  verb = "rename"
+	check    verb = "check"
+	lookup   verb = "lookup"
+	claim    verb = "claim"
+	hold     verb = "hold"
+	release  verb = "release"
+	evict    verb = "evict" // a release by force
+	rename   verb = "rename"
+	transfer verb = "transfer"
 
 	// No client asks for these.
 	lapse   verb = "lapse"
@@ -33,6 +34,7 @@ type request struct {
 	key     int // 0 or 1; a rename goes from it to the other
 	owner   string
 	heldBy  string
+	toOwner string
 	seconds int
 }
 
@@ -86,11 +88,9 @@ func (w *world) do(r request) answer {
 	case rename:
 		return s.rename(r, &w.keys[1-r.key])
 	case evict:
-		if s.owner == "" {
-			return nobodys
-		}
-		*s = slot{}
-		return changed
+		return s.evict(r)
+	case transfer:
+		return s.transfer(r)
 	case lapse:
 		for _, s := range []*slot{s, &w.backedUp[r.key]} {
 			if s.held && s.owner == r.owner {
@@ -158,6 +158,31 @@ func (s *slot) release(r request) answer {
 	return changed
 }
 
+// evict frees the name from the owner that it is told, or with none ends a cooldown.
+func (s *slot) evict(r request) answer {
+	switch {
+	case s.owner == "":
+		return nobodys
+	case s.owner == r.owner, r.owner == "" && !s.claimed && !s.held:
+		*s = slot{}
+		return changed
+	}
+	return refused
+}
+
+func (s *slot) transfer(r request) answer {
+	switch {
+	case !s.claimed:
+		return nobodys
+	case s.owner == r.toOwner:
+		return unchanged
+	case s.owner != r.owner:
+		return refused
+	}
+	s.owner = r.toOwner
+	return changed
+}
+
 func (s *slot) rename(r request, to *slot) answer {
 	switch {
 	case !s.openTo(r.owner), s.claimed && !to.openTo(r.owner):
@@ -207,6 +232,8 @@ func TestModelTellsRightFromWrong(t *testing.T) {
 	}{
 		"stale available":        {false, []step{claimed, free}},
 		"two winners":            {false, []step{claimed, {request{verb: claim, owner: "bob"}, won}}},
+		"transfer keeps owner":   {false, []step{claimed, {request{verb: transfer, owner: "ann", toOwner: "bob"}, changed}, found(0, "claimed")}},
+		"evicts another owner":   {false, []step{claimed, {request{verb: evict, owner: "bob"}, changed}}},
 		"late write":             {true, []step{maybe, free, taken}},
 		"write seen, then lost":  {false, []step{maybe, taken, free}},
 		"whole rename":           {true, []step{claimed, renaming, found(1, "claimed"), found(0, "cooling")}},

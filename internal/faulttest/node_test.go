@@ -11,7 +11,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -20,58 +23,123 @@ import (
 	"github.com/dibs/dibs"
 )
 
-const token = "fault-test"
+const (
+	token     = "fault-test"
+	terminate = syscall.SIGTERM
+)
 
 // node is one `dibs serve`, across its restarts.
 type node struct {
 	*cluster
-	name     string
-	link     *link
-	stateDir string
-	logPath  string
-	process  *exec.Cmd
-	url      atomic.Pointer[string] // nil while it is down
+	name    string
+	link    *link // to the database
+	front   *link // from the application, which needs a port that stays
+	logPath string
+	logFrom int // where the present process began
+	process *exec.Cmd
+	exited  chan struct{}
+	url     atomic.Pointer[string] // nil while it is down
+	spared  atomic.Bool            // it is sent no checks
 
 	// What its clients have seen.
 	acknowledged, inDoubt, unavailable, fromFilter, fromCache, fromDatabase atomic.Int64
 }
 
-var listening = regexp.MustCompile(`msg=listening url=(\S+)`)
+var listening = regexp.MustCompile(`msg=listening url=(http://127\.0\.0\.1:(\d+))`)
 
-// launch starts the process, and returns a function that waits until it serves.
-func (n *node) launch() (wait func()) {
+func (n *node) launch() {
 	log, err := os.OpenFile(n.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	n.must(err)
 	defer log.Close()
-	before := len(n.log())
-	n.process = n.command("serve", "--db", databaseURL(n.link.port()), "--listen", "127.0.0.1:0", "--token", token,
-		"--state-dir", n.stateDir)
-	n.process.Stderr = log
-	n.must(n.process.Start())
-	return func() {
-		n.await(n.name+" to listen", func() bool {
-			match := listening.FindStringSubmatch(n.log()[before:])
-			if match != nil {
-				n.url.Store(&match[1])
-			}
-			return match != nil
-		})
+	process, exited := n.command(n.program, "serve", "--db", n.db.url(n.link.port()), "--listen", "127.0.0.1:0", "--token", token), make(chan struct{})
+	process.Dir, process.Stderr, n.logFrom = filepath.Dir(n.logPath), log, len(n.log())
+	n.must(process.Start())
+	n.process, n.exited = process, exited
+	go func() {
+		_ = process.Wait()
+		n.withdraw()
+		close(exited)
+	}()
+}
+
+// withdraw keeps clients away from a port that is no longer the node's.
+func (n *node) withdraw() {
+	n.url.Store(nil)
+	n.front.target.Store(0)
+}
+
+func (n *node) dead() bool {
+	select {
+	case <-n.exited:
+		return true
+	default:
+		return false
 	}
 }
 
-func (n *node) start() { n.launch()() }
+// admit sends clients to the node if it listens, and reports whether it does.
+func (n *node) admit() bool {
+	match := listening.FindStringSubmatch(n.log()[n.logFrom:])
+	if match == nil || n.dead() {
+		return false
+	}
+	port, err := strconv.ParseInt(match[2], 10, 64)
+	n.must(err)
+	n.url.Store(&match[1])
+	n.front.target.Store(port)
+	return true
+}
+
+// revive waits until the node is ready. Like a supervisor, it starts one again that has refused to.
+func (n *node) revive() {
+	n.await(n.name+" to be ready", func() bool {
+		if n.dead() {
+			n.launch()
+		}
+		return n.admit() && n.readiness() == http.StatusOK
+	})
+}
+
+func (n *node) start() {
+	n.launch()
+	n.revive()
+}
+
+// startRefusing starts the node on a database from which it must not answer. It may wait, or exit.
+func (n *node) startRefusing() {
+	before := n.unavailable.Load()
+	n.launch()
+	n.await(n.name+" to say 503 or to exit", func() bool { return n.dead() || n.admit() && n.unavailable.Load() > before })
+	if n.readiness() == http.StatusOK {
+		n.t.Errorf("%s is ready in the middle of a restore", n.name)
+	}
+}
+
+func (n *node) restart() {
+	n.end(terminate)
+	n.start()
+}
 
 func (n *node) signal(s syscall.Signal) { n.must(n.process.Process.Signal(s)) }
 
+// stopped reports whether a SIGSTOP has reached every thread.
+func (n *node) stopped() bool {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", n.process.Process.Pid))
+	n.must(err)
+	return !slices.ContainsFunc(threads, func(path string) bool {
+		stat, err := os.ReadFile(path)
+		return err == nil && !bytes.Contains(stat, []byte(") T "))
+	})
+}
+
 // end sends the signal, and fails the test if the process had died of something else.
 func (n *node) end(s syscall.Signal) {
-	n.url.Store(nil)
+	n.withdraw()
 	n.signal(s)
-	err := n.process.Wait()
-	status := n.process.ProcessState.Sys().(syscall.WaitStatus)
-	n.process = nil
-	if s != syscall.SIGKILL || status.Signal() != s {
-		n.must(err)
+	n.await(n.name+" to exit", n.dead)
+	state := n.process.ProcessState
+	if !state.Success() && (s != syscall.SIGKILL || state.Sys().(syscall.WaitStatus).Signal() != s) {
+		n.t.Fatalf("%s ended with %v", n.name, state)
 	}
 }
 
@@ -91,21 +159,19 @@ func (n *node) willLog(text string) (wait func()) {
 
 var (
 	errNotSent = errors.New("the node is down")
-	// A connection that carries only checks, holds and claims takes another way through the server.
-	signUp                    = regexp.MustCompile(`^/v1/(check\?|hold|claim)`)
-	signUpClient, otherClient = newClient(), newClient()
+	client     = &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 )
 
-func newClient() *http.Client {
-	return &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
-}
-
-// call sends one request, a POST if there is a body. net/http repeats no POST that may have arrived.
 func (n *node) call(path string, body, reply any) (status int, err error) {
 	base := n.url.Load()
 	if base == nil {
 		return 0, errNotSent
 	}
+	return call(*base+path, body, reply)
+}
+
+// call sends one request, a POST if there is a body. net/http repeats no POST that may have arrived.
+func call(url string, body, reply any) (status int, err error) {
 	method, text := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
@@ -113,15 +179,11 @@ func (n *node) call(path string, body, reply any) (status int, err error) {
 			return 0, err
 		}
 	}
-	req, err := http.NewRequest(method, *base+path, bytes.NewReader(text))
+	req, err := http.NewRequest(method, url, bytes.NewReader(text))
 	if err != nil {
 		return 0, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
-	client := otherClient
-	if signUp.MatchString(path) {
-		client = signUpClient
-	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return 0, err
@@ -138,20 +200,27 @@ func (n *node) readiness() int {
 	return status
 }
 
-func (n *node) stats() (s dibs.Stats) {
-	n.await(n.name+"'s figures", func() bool {
-		status, err := n.call("/v1/stats", nil, &s)
-		return err == nil && status == http.StatusOK
+// get asks until it is answered.
+func (n *node) get(path string, reply any) {
+	n.await(n.name+" to answer "+path, func() bool {
+		status, err := n.call(path, nil, reply)
+		return err == nil && status != http.StatusServiceUnavailable
 	})
+}
+
+func (n *node) stats() (s dibs.Stats) {
+	n.get("/v1/stats", &s)
 	return s
 }
 
-// willRebuild returns a function that waits until the node has built a filter once more than now.
-func (n *node) willRebuild() (wait func()) {
-	before := n.stats().Filter.Rebuilds
-	return func() {
-		n.await(n.name+" to rebuild", func() bool { return n.stats().Filter.Rebuilds > before })
+// willReplaceFilter returns a function that waits until the node has built or loaded a filter once more than now.
+func (n *node) willReplaceFilter() (wait func()) {
+	filters := func() uint64 {
+		f := n.stats().Filter
+		return f.Rebuilds + f.Loads
 	}
+	before := filters()
+	return func() { n.await(n.name+" to get a new filter", func() bool { return filters() > before }) }
 }
 
 // awaitWrites waits until the node has acknowledged so many more writes.

@@ -3,6 +3,7 @@
 package faulttest
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"sync"
@@ -11,11 +12,11 @@ import (
 	"time"
 )
 
-// link is a TCP proxy on loopback, in front of the database, that can be made to misbehave.
+// link is a TCP proxy on loopback, in front of a server, that can be made to misbehave.
 type link struct {
 	listener net.Listener
-	target   atomic.Int64 // the database's port
-	delay    atomic.Int64 // of what the database sends, in nanoseconds
+	target   atomic.Int64 // the server's port, or zero while it has none
+	delay    atomic.Int64 // of what the server sends, in nanoseconds
 	delayed  atomic.Int64 // how many pieces were held back
 
 	mu      sync.Mutex
@@ -28,6 +29,7 @@ type wire struct {
 	client, server net.Conn
 	hanging        atomic.Bool // nothing passes, not even the news that one end has closed
 	severed        atomic.Bool
+	listening      atomic.Bool // for notifications
 }
 
 func newLink(t *testing.T, target int) *link {
@@ -58,7 +60,12 @@ func (l *link) close() {
 }
 
 func (l *link) carry(client net.Conn) {
-	server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", l.target.Load()))
+	target := l.target.Load()
+	if target == 0 {
+		client.Close()
+		return
+	}
+	server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", target))
 	if err != nil {
 		client.Close()
 		return
@@ -94,6 +101,9 @@ func (l *link) pump(w *wire, to, from net.Conn, delay *atomic.Int64) {
 		}
 	}()
 	for p := range pieces {
+		if from == w.client && bytes.Contains(p.data, []byte("LISTEN ")) {
+			w.listening.Store(true)
+		}
 		if wait := time.Until(p.due); wait > 0 && !w.severed.Load() {
 			l.delayed.Add(1)
 			time.Sleep(wait)
@@ -129,6 +139,17 @@ func (l *link) cut() int { return l.each((*wire).sever) }
 
 // hang stops the open connections, or lets them go on with what they had held back.
 func (l *link) hang(on bool) int { return l.each(func(w *wire) { w.hanging.Store(on) }) }
+
+// hangListeners stops the connections that wait for notifications, and counts them.
+func (l *link) hangListeners() (count int) {
+	l.each(func(w *wire) {
+		if w.listening.Load() {
+			w.hanging.Store(true)
+			count++
+		}
+	})
+	return count
+}
 
 // hangNewcomers says whether new connections hang from their start.
 func (l *link) hangNewcomers(on bool) {

@@ -5,6 +5,7 @@ package faulttest
 import (
 	"flag"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -13,17 +14,23 @@ import (
 var (
 	operations = flag.Int64("operations", 0, "go on, with the faults in random order, until so many operations are checked")
 	seed       = flag.Uint64("seed", 1, "picks the operations, the victims and the order of the faults")
+	only       = flag.String("faults", "", "inject only the faults whose names match this `regexp`")
 	sabotage   = flag.Bool("sabotage", false, "show that the test catches a build without a safeguard")
 )
 
-func TestFaults(t *testing.T) {
+func testFaults(t *testing.T, s server) {
 	if testing.Short() {
-		t.Skip("takes half a minute")
+		t.Skip("takes over a minute")
 	}
-	l := startLoad(newCluster(t, build(t, "")), *seed)
-	random, order := rand.New(rand.NewPCG(*seed, 1)), slices.Clone(faults)
-	injected := 0
-	for ; injected == 0 || l.operations.Load() < *operations; injected += len(order) {
+	l := startLoad(newCluster(t, s, build(t, ""), ""), *seed)
+	// The filler makes every later fault slower.
+	order := slices.Concat(faults, l.db.faults(), []fault{{"overfull filter", overfill}})
+	pattern := regexp.MustCompile(*only)
+	if order = slices.DeleteFunc(order, func(f fault) bool { return !pattern.MatchString(f.name) }); len(order) == 0 {
+		t.Fatalf("no fault matches %q", *only)
+	}
+	random, rounds := rand.New(rand.NewPCG(*seed, 1)), 0
+	for ; rounds == 0 || l.operations.Load() < *operations; rounds++ {
 		since := len(l.history.all())
 		for _, f := range order {
 			l.suffer(f, oneOf(random, l.nodes...))
@@ -31,13 +38,16 @@ func TestFaults(t *testing.T) {
 		}
 		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	}
+	l.await("the application to have done everything, and been killed at every step", l.app.covered)
 	wrong := l.verdict()
 	for _, account := range wrong[:min(len(wrong), 3)] {
-		t.Errorf("no order of the operations explains the answer marked > for %s", account)
+		t.Error(account)
 	}
+	l.dibs("", "verify")
 
-	t.Logf("%d operations on %d keys, %d rounds of faults, %d holds that lapsed: %d pairs of keys with a wrong answer",
-		l.operations.Load(), 2*len(l.history.pairs), injected/len(order), l.lapses.Load(), len(wrong))
+	t.Logf("%d operations on %d keys, %d rounds of faults, %d holds that lapsed: %d wrong",
+		l.operations.Load(), 2*len(l.history.pairs), rounds, l.lapses.Load(), len(wrong))
+	t.Logf("the application: %v", l.app.seen)
 	for _, n := range l.nodes {
 		t.Logf("%s: %d writes answered and %d in doubt; checks from the filter %d, the cache %d, the database %d", n.name,
 			n.acknowledged.Load(), n.inDoubt.Load(), n.fromFilter.Load(), n.fromCache.Load(), n.fromDatabase.Load())
@@ -50,34 +60,43 @@ func TestFaults(t *testing.T) {
 			}
 		}
 	}
-	for _, v := range []verb{check, claim, hold, release, evict, rename} {
+	for _, v := range []verb{check, claim, hold, release, evict, rename, transfer} {
 		if !succeeded[v] {
 			t.Errorf("no %s ever succeeded", v)
 		}
 	}
 }
 
-func TestSabotageIsCaught(t *testing.T) {
+// sabotages are named after their switches, each with a fault that lays it bare.
+var sabotages = []fault{
+	{"no-wait", delayReplies},
+	{"lease-from-end", delayReplies},
+	{"no-token", restoreDump},
+	{"no-constraint", delayReplies},
+	{"no-void", func(n *node) { n.awaitMore("the application to commit", &n.load.app.commits, 20) }},
+	{"unregistered", delayReplies},
+	{"one-step", loseReports},
+}
+
+func testSabotages(t *testing.T, s server) {
 	if !*sabotage {
 		t.Skip("run with -sabotage")
 	}
 	program := build(t, "sabotage")
-	for name, inject := range map[string]func(*node){
-		"no-wait":        awaitWritesElsewhere, // needs no fault at all
-		"lease-from-end": delayReplies,
-		"no-token":       restoreBackup,
-	} {
-		t.Run(name, func(t *testing.T) {
-			l := startLoad(newCluster(t, program, "SABOTAGE="+name), *seed)
-			for _, victim := range l.nodes {
-				l.suffer(fault{name, inject}, victim)
-				l.audit(l.history.all())
+	for _, f := range sabotages {
+		t.Run(f.name, func(t *testing.T) {
+			l := startLoad(newCluster(t, s, program, f.name), *seed)
+			// One try nearly always does, but whether a race is lost is chance.
+			const tries = 10
+			for try := range tries {
+				l.suffer(f, l.nodes[try%len(l.nodes)])
+				if wrong := l.verdict(); len(wrong) > 0 {
+					t.Logf("%d wrong at try %d, such as: %s", len(wrong), try+1, wrong[0])
+					return
+				}
+				l.start()
 			}
-			wrong := l.verdict()
-			if len(wrong) == 0 {
-				t.Fatalf("no wrong answer among %d operations", l.operations.Load())
-			}
-			t.Logf("wrong answers for %d of %d pairs of keys, such as %s", len(wrong), len(l.history.pairs), wrong[0])
+			t.Fatalf("nothing wrong among %d operations", l.operations.Load())
 		})
 	}
 }
@@ -92,9 +111,12 @@ func (l *load) suffer(f fault, victim *node) {
 		started.Sub(l.history.start).Seconds(), f.name, victim.name, time.Since(started).Seconds())
 }
 
+// verdict stops the load, and returns an account of each wrong answer, and of each disagreement with the application.
 func (l *load) verdict() []string {
 	l.finish()
-	wrong, err := l.history.judge()
-	l.must(err)
-	return wrong
+	wrong, unknown := l.history.judge()
+	if unknown > 0 {
+		l.t.Logf("unknown: the checker gave up on %d of %d pairs of keys", unknown, len(l.history.pairs))
+	}
+	return append(wrong, l.app.disagreements()...)
 }
