@@ -1,37 +1,32 @@
-// Signup is a small application that takes its usernames from dibs. The browser
-// checks names with <dibs-field>. This server, which alone has the token, holds
-// the name while the e-mail address is confirmed, and then claims it.
+// Signup is a small application with a table of users, whose names dibs keeps. A user signs up, confirms by e-mail,
+// changes the name and deletes the account. Each is one transaction, so a row exists if and only if it owns its name.
 //
-//	export DIBS_TOKEN=$(openssl rand -hex 16)
-//	dibs serve --allow-origin http://127.0.0.1:3000 &
-//	go run ./signup
+//	go run ./signup                                # on SQLite
+//	go run ./signup -db postgres://localhost/app   # on PostgreSQL
 //
-// It sends no e-mail: the confirmation link is printed instead.
+// It prints the confirmation link in place of sending it. It leaves out what has no bearing on names: passwords, signing
+// in again, and the expiry of links and sessions.
 package main
 
 import (
+	"context"
 	"flag"
 	"log"
 	"net/http"
-	"os"
 	"time"
 )
 
 func main() {
-	listen := flag.String("listen", "127.0.0.1:3000", "address of this application")
-	service := flag.String("dibs", "http://127.0.0.1:8080", "base URL of dibs")
+	listen := flag.String("listen", "127.0.0.1:3000", "the `address` to serve on")
+	address := flag.String("db", "signup.db", "the application's `database`: a SQLite file, or a postgres:// URL")
 	flag.Parse()
-	token := os.Getenv("DIBS_TOKEN")
-	if token == "" {
-		log.Fatal("set DIBS_TOKEN to the token of dibs serve")
-	}
 
-	mail := func(to, link string) { log.Printf("mail to %q: confirm at http://%s%s", to, *listen, link) }
-	server := &http.Server{
-		Addr:              *listen,
-		Handler:           newApp(newClient(*service, token), mail),
-		ReadHeaderTimeout: 10 * time.Second,
+	a, err := openAccounts(context.Background(), *address)
+	if err != nil {
+		log.Fatal(err)
 	}
+	mail := func(to, link string) { log.Printf("mail to %q: confirm at http://%s%s", to, *listen, link) }
+	server := &http.Server{Addr: *listen, Handler: newSite(a, mail), ReadHeaderTimeout: 10 * time.Second}
 	log.Printf("sign up at http://%s", *listen)
 	log.Fatal(server.ListenAndServe())
 }
