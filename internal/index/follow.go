@@ -21,7 +21,7 @@ const (
 	// pastTheLog is a position from which a poll brings no entries.
 	pastTheLog = math.MaxInt64 / 2
 	// pollsALease lets one poll be late without a check having to wait.
-	pollsALease = 3
+	pollsALease = 4
 )
 
 // follower is the one goroutine that polls the log and publishes views.

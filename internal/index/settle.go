@@ -13,7 +13,7 @@ import (
 // A writer asks for reports soon, and then less and less often.
 const (
 	firstLook = 250 * time.Microsecond
-	lastLook  = 4 * time.Millisecond
+	lastLook  = 2 * time.Millisecond
 )
 
 // Settle returns once no node can answer from memory that lacks a transaction which has just ended, having seen the
