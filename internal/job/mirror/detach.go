@@ -69,7 +69,10 @@ func (w *worker) uninstall(ctx context.Context, table string, force bool) (table
 	if err != nil {
 		return nil, err
 	}
-	if err := w.finish(ctx); err != nil && !force {
+	if err = w.finish(ctx); err != nil && force {
+		err = w.drainAll(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	err = w.update(ctx, func(t *txn.Txn, in store.Inbox, s state) error {

@@ -98,7 +98,9 @@ func (m *Mirror) keepUp(ctx context.Context) error {
 			case s.Waiting == store.MaxMarks:
 				err = errBehind
 			case s.Waiting > 0:
-				_, err = m.drainOnce(ctx)
+				if _, err = m.drainOnce(ctx); ctx.Err() != nil {
+					m.start(&m.drains) // a scan for ids without an index may outlast every caller
+				}
 			case s.Deferred:
 				_ = m.await(ctx, &m.retries, 0, nil) // likewise
 			}

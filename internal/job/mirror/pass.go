@@ -272,6 +272,9 @@ func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 // reconcile runs beside the drains, so it stores nothing of its own state of the table: it has the rows that differed
 // read again.
 func (w *worker) reconcile(ctx context.Context, a store.Attachment) error {
+	if err := w.drainAll(ctx); err != nil {
+		return err
+	}
 	var rows []store.TableRow
 	flush := func() error {
 		err := w.update(ctx, func(_ *txn.Txn, in store.Inbox, _ state) error { return in.Recheck(a.Number, rows) })

@@ -194,6 +194,39 @@ func (r *rig) expectNoAnswer(cause string) {
 	}
 }
 
+// stamps changes with every pass over a table.
+func (r *rig) stamps() (text string) {
+	r.Helper()
+	r.must(r.app.QueryRow(r.Context(), "SELECT string_agg(xmin || stamp, ' ' ORDER BY number) FROM dibs_attachment").Scan(&text))
+	return text
+}
+
+func (r *rig) claim(name, owner string) {
+	r.Helper()
+	_, err := r.Claim(r.Context(), dibs.ClaimRequest{Name: name, Owner: owner})
+	r.must(err)
+}
+
+func (r *rig) expectRefusal(err error, cause string) {
+	r.Helper()
+	if !errors.Is(err, dibs.ErrInvalid) || !strings.Contains(err.Error(), cause) {
+		r.Fatalf("got %v, want ErrInvalid because of %q", err, cause)
+	}
+}
+
+func (r *rig) expectDetach(o dibs.DetachOptions, table string, kept int64) {
+	r.Helper()
+	if s, err := r.Detach(r.Context(), o); err != nil || s != (dibs.DetachSummary{Table: table, Kept: kept}) {
+		r.Fatalf("got %+v, %v, want %d names of %q", s, err, kept, table)
+	}
+}
+
+func (r *rig) needsServer(version int64) {
+	if r.number("SELECT current_setting('server_version_num')::int") < version*10000 {
+		r.Skipf("needs PostgreSQL %d in DIBS_TEST_PGBIN", version)
+	}
+}
+
 // expectFindings wants Verify to list exactly these, each as its kind and key.
 func (r *rig) expectFindings(want ...string) dibs.VerifySummary {
 	r.Helper()

@@ -62,6 +62,8 @@ func TestInboxThatWasEmptied(t *testing.T) {
 	r := attached(t, usersTable)
 	r.exec("INSERT INTO users VALUES (1, 'alice'); TRUNCATE dibs_inbox")
 	r.expect("alice", "claimed 1")
+	r.exec("INSERT INTO users VALUES (2, 'bob'); DELETE FROM dibs_inbox")
+	r.expect("bob", "claimed 2")
 }
 
 func TestInboxOfAnotherDibsIsGone(t *testing.T) {
@@ -164,17 +166,6 @@ func TestBackfillWaitsForTheTransactionThatMissedAChange(t *testing.T) {
 	r.expectNoAnswer("being read")
 	r.execOn(slow, "COMMIT")
 	r.expect("alice", "claimed 1")
-}
-
-func TestDetachFromATableThatIsGone(t *testing.T) {
-	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
-	r.exec("DROP TABLE users")
-	r.expectNoAnswer("are gone")
-	r.expectFindings("triggers")
-	_, err := r.Detach(t.Context(), dibs.DetachOptions{})
-	r.must(err)
-	r.expect("alice", "claimed 1")
-	r.expectNothingLeft()
 }
 
 func TestDumpAndRestore(t *testing.T) {

@@ -132,7 +132,8 @@ BEGIN
       old_name := OLD.%[5]s::text; new_name := NEW.%[5]s::text;
     EXCEPTION WHEN undefined_column THEN
       SELECT to_jsonb(OLD) ->> attname, to_jsonb(NEW) ->> attname INTO STRICT old_name, new_name FROM pg_trigger t, %[6]s
-        AND tgrelid = TG_RELID AND tgname = '%[7]s';
+        AND tgname = '%[7]s' AND tgrelid IN (SELECT TG_RELID UNION SELECT pg_partition_ancestors(TG_RELID)::oid)
+        AND coalesce(to_jsonb(NEW), to_jsonb(OLD)) ? attname; -- an old snapshot has the old name
     END;
     IF setting = 'missed ' || %[8]s THEN
       RETURN NULL;
