@@ -27,7 +27,7 @@ type database interface {
 	tamper(statement string)
 	// literal writes bytes in SQL.
 	literal([]byte) string
-	// blockReports keeps dibs_reports from being written, and lets it be read.
+	// blockReports makes writes to dibs_reports fail at once, and lets it be read. A wait would cost nodes their connections.
 	blockReports() (undo func())
 
 	// crash ends the server abruptly, calls meanwhile, and has it recover.

@@ -3,7 +3,6 @@
 package faulttest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/dibs/dibs/internal/pgtest"
@@ -59,12 +57,8 @@ func (p *postgres) tamper(statement string) { p.exec("SET dibs.writing = on; " +
 func (*postgres) literal(b []byte) string { return fmt.Sprintf(`'\x%x'`, b) }
 
 func (p *postgres) blockReports() (undo func()) {
-	ctx := context.Background()
-	conn, err := pgx.Connect(ctx, p.url(p.port()))
-	p.must(err)
-	_, err = conn.Exec(ctx, "BEGIN; LOCK dibs_reports IN SHARE MODE")
-	p.must(err)
-	return func() { p.must(conn.Close(ctx)) }
+	p.exec("ALTER TABLE dibs_reports ADD CONSTRAINT blocked CHECK (false) NOT VALID")
+	return func() { p.exec("ALTER TABLE dibs_reports DROP CONSTRAINT blocked") }
 }
 
 func (p *postgres) crash(meanwhile func()) {
@@ -172,9 +166,11 @@ func (p *postgres) truncate() {
 	p.retry("TRUNCATE", func() error { return pgtest.Exec(p.url(p.port()), "SET lock_timeout = '200ms'; TRUNCATE "+tables) })
 }
 
+// restoreData stops the application first, which the other restores do not.
 func (p *postgres) restoreData(n *node) {
 	file := p.save()
 	awaitWritesElsewhere(n)
+	defer n.load.app.pause()()
 	p.undo(p.nodes, func() {
 		p.truncate()
 		p.load(file, "--data-only")

@@ -22,6 +22,7 @@ type application struct {
 	*cluster
 	orders  orders
 	commits atomic.Int64
+	running sync.RWMutex // shared by the processes
 
 	mu   sync.Mutex
 	seen map[string]int // the lines that processes have printed
@@ -39,6 +40,8 @@ func newApplication(c *cluster) *application {
 
 // runProcess sees one process through to its death.
 func (a *application) runProcess(random *rand.Rand) {
+	a.running.RLock()
+	defer a.running.RUnlock()
 	o := a.orders
 	o.Seed, o.Step = random.Uint64(), oneOf(random, steps...)
 	text, _ := json.Marshal(o) // strings and numbers cannot fail
@@ -57,6 +60,12 @@ func (a *application) runProcess(random *rand.Rand) {
 			a.commits.Add(1)
 		}
 	}
+}
+
+// pause waits for the processes to end, and starts no others.
+func (a *application) pause() (resume func()) {
+	a.running.Lock()
+	return a.running.Unlock
 }
 
 // covered reports whether each kind of transaction has committed, and a process has been killed at each step.
