@@ -205,7 +205,7 @@ func (r *reader) Keys(fn func([]byte) error) error {
 }
 
 func (r *reader) Lapsed(t ledger.Time, limit int) (rows []ledger.Row, err error) {
-	err = r.rows(lapsing+" AND max(held_until, cooling_until) < ?"+limited, []any{t, cmp.Or(limit, -1)}, into(&rows))
+	err = r.rows(lapsing+" AND "+freeAt+" < ?"+limited, []any{t, cmp.Or(limit, -1)}, into(&rows))
 	return rows, err
 }
 

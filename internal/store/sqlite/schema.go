@@ -21,10 +21,12 @@ const namesTable = `
 
 // A query must repeat the condition of a partial index to use it.
 const (
-	lapsing     = "role = 3 AND ticket IS NULL AND chain = 0"
+	lapsing = "role = 3 AND ticket IS NULL AND chain = 0"
+	// freeAt calls no function: one in an index makes SQLite keep a journal for every statement that writes the table.
+	freeAt      = "CASE WHEN held_until > cooling_until THEN held_until ELSE cooling_until END"
 	nameIndexes = `
 	CREATE INDEX dibs_names_owner ON dibs_names (owner) WHERE owner <> '';
-	CREATE INDEX dibs_names_lapse ON dibs_names (max(held_until, cooling_until)) WHERE ` + lapsing + ";"
+	CREATE INDEX dibs_names_lapse ON dibs_names (` + freeAt + `) WHERE ` + lapsing + ";"
 )
 
 // Large values come last, since SQLite walks all their pages to reach a later column.
