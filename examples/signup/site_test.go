@@ -208,6 +208,11 @@ func TestAnAccountsLifeInABrowser(t *testing.T) {
 	tab.Go(w.url + "/u/robin")
 	tab.Expect("location.pathname", "/u/wren")
 	tab.Go(w.url)
+	tab.Type("#name", "robin")
+	tab.Expect(fieldState, "taken")
+	tab.Keys("\r")
+	tab.ExpectText("h1", "Welcome, robin")
+
 	tab.Click(".danger")
 	tab.ExpectText("h1", "Create an account")
 	tab.Type("#name", "wren")
