@@ -9,7 +9,8 @@ const (
 	// MaxMarks is the most marks that a look counts, and that Take takes.
 	MaxMarks = 5000
 	// NoID stands for an id that is NULL, empty, or longer than MaxID bytes.
-	NoID  = "(no id)"
+	NoID = "(no id)"
+	// MaxID leaves an owner room for a prefix.
 	MaxID = 1024
 )
 

@@ -88,6 +88,8 @@ func (t *tx) Take(tables []store.Source) (b store.Batch, err error) {
 	}
 	t.queue("DELETE FROM dibs_inbox WHERE ctid = ANY($1)", taken)
 	if len(kept) > 0 {
+		// Somebody may have run the SQL of a dry run, and attach the table only later.
+		t.queue("DELETE FROM dibs_inbox WHERE ctid = ANY($1) AND number NOT IN (SELECT number FROM dibs_attachment)", kept)
 		t.queue("UPDATE dibs_inbox SET tx = -1 WHERE ctid = ANY($1)", kept)
 	}
 	b.More = len(marks) == store.MaxMarks

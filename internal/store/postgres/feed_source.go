@@ -71,13 +71,13 @@ func (s source) selectRows(table string) string {
 
 // selectByID is selectRows for the ids in $1. An id that ignores case also finds rows that nobody asked for.
 func (s source) selectByID() string {
-	real := "id <> '" + store.NoID + "'"
+	given := "id <> '" + store.NoID + "'"
 	if !s.TextID {
-		real = "id NOT LIKE '(%'" // version 1 had another such stand-in
+		given = "id NOT LIKE '(%'" // version 1 had another such stand-in
 	}
 	return fmt.Sprintf(`%[1]s WHERE r.%[2]s = ANY(ARRAY(SELECT id::%[3]s FROM unnest($1::text[]) id WHERE %[4]s))
 		UNION ALL %[1]s WHERE '%[5]s' = ANY($1) AND %[6]s = '%[5]s'`,
-		s.selectRows(s.Table), quoteName(s.IDColumn), s.IDType, real, store.NoID, s.idOf("r"))
+		s.selectRows(s.Table), quoteName(s.IDColumn), s.IDType, given, store.NoID, s.idOf("r"))
 }
 
 // asBytes selects a row's columns for tableRow.
