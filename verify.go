@@ -29,6 +29,7 @@ type VerifyOptions struct {
 	//   - "pending": a name is kept for a ticket whose writes are gone.
 	//   - "count": the stored number of names is not the true one.
 	//   - "triggers": an attached table's changes are not being recorded.
+	//   - "stranded": a name belongs to a table that is no longer attached, and nobody can release it before a Detach.
 	//   - "missing", "extra", "differs": dibs lacks a row, has one that the table lacks, or has another spelling.
 	//   - "conflict": a row has a name that was claimed or imported for somebody else.
 	//   - "collision": rows share a key. Dibs mirrors them as they are, so this alone is no difference.

@@ -57,15 +57,25 @@ func TestAttachVerifyDetach(t *testing.T) {
 	expectRun(t, db, "verify", 1, `"d\x1bave" (owner 5)`)
 	expectRun(t, db, "verify --json", 1, `"differences":1`)
 
+	application("CREATE TABLE members (id int PRIMARY KEY, team int, handle text); INSERT INTO members VALUES (1, 7, 'sam')")
+	const attachMembers = "attach --table members --column handle --id-column id --owner-prefix member: "
+	expectRun(t, db, "space add handles --scoped", 0, "handles")
+	expectRun(t, db, attachMembers+"--space handles --scope 7 --scope-column team", 2, "either a scope or")
+	expectRun(t, db, attachMembers+"--space handles --scope-column team", 0, "1 added")
+	expectRun(t, db, "lookup sam --space handles --scope 7", 0, "member:1")
+	expectRun(t, db, "detach --table members", 0, "detached public.members; names kept as claims: 1")
+	expectRun(t, db, "detach --table members", 0, "members was not attached")
+
 	expectRun(t, db, "detach", 0, `detached shop."Users"; names kept as claims: 4`)
 	expectRun(t, db, "detach", 0, "no table was attached")
 	expectRun(t, db, "release carol --owner 4", 0, "carol")
-	expectRun(t, db, "verify --recount", 0, "differences: 0, names: 3, snapshot: none")
+	expectRun(t, db, "verify --recount", 0, "differences: 0, names: 4, snapshot: none")
 }
 
 func TestAttachOnSQLiteCreatesNothing(t *testing.T) {
 	dir := t.TempDir()
 	expectRun(t, filepath.Join(dir, "dibs.db"), attachUsers, 2, "needs PostgreSQL")
+	expectRun(t, "mysql://app@127.0.0.1/shop", attachUsers, 2, "`dibs import --from`")
 	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 {
 		t.Fatalf("found %v, %v", files, err)
 	}

@@ -217,9 +217,11 @@ func (r *rig) expectTable() {
 	r.expect(pairs...)
 }
 
+// It runs all the goroutines, and is the one to choose for the race detector.
 func TestEverythingWhileTheApplicationWrites(t *testing.T) {
 	r := newRig(t, usersTable+"INSERT INTO users VALUES (1000, 'first.last')")
 	stop := r.churn(3)
+	r.url += "&default_query_exec_mode=cache_describe" // as behind a pooler
 	r.open(dibs.Config{})
 	r.attach(users)
 	for range 5 {
@@ -236,6 +238,13 @@ func TestEverythingWhileTheApplicationWrites(t *testing.T) {
 	r.expectFindings()
 	stop()
 	r.expectTable()
-	r.exec("DELETE FROM users WHERE id = 1000")
-	r.expect("firstlast", "cooling 1000")
+	r.exec("DELETE FROM users WHERE id = 1000; ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+	r.expect("firstlast", "claimed 1000")
+	r.exec("ALTER TABLE users NO FORCE ROW LEVEL SECURITY")
+	r.expectSoon("firstlast", "cooling 1000")
+	r.exec("INSERT INTO users SELECT i, NULL FROM generate_series(2000, 7000) i; DELETE FROM users WHERE id >= 2000")
+	r.expectTable()
+	_, err = r.Detach(t.Context(), dibs.DetachOptions{})
+	r.must(err)
+	r.expectTable()
 }

@@ -23,11 +23,12 @@ func (r *rig) story(name string) string {
 	}
 	page, err := r.History(r.Context(), dibs.HistoryRequest{Name: name, Limit: dibs.MaxPage})
 	r.must(err)
-	text := "leads to " + leads.Name
+	parts := []string{"leads to " + leads.Name}
 	for _, e := range slices.Backward(page.Events) {
-		text += "; " + strings.Join(strings.Fields(strings.Join([]string{e.Actor, e.Op, e.FromOwner, e.Owner, e.From, e.Name, e.To}, " ")), " ")
+		words := strings.Fields(fmt.Sprintln(e.Actor, e.Op, e.FromOwner, e.Owner, e.From, e.Name, e.To))
+		parts = append(parts, strings.Join(words, " "))
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 func TestNamesThatCameAndWentUnseen(t *testing.T) {
@@ -127,14 +128,6 @@ func TestLongAlterTableHoldsUpNoCheck(t *testing.T) {
 	if got, want := r.story("alice"), "leads to ali; attach rename 1 alice alicia"; got != want {
 		t.Errorf("alice %s, want: %s", got, want)
 	}
-}
-
-func TestNamesStayTakenWhileRowsAreHidden(t *testing.T) {
-	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'alice')")
-	r.exec("UPDATE users SET name = 'alicia'; ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-	r.expect("alice", "claimed 1", "alicia", "claimed 1")
-	r.exec("ALTER TABLE users NO FORCE ROW LEVEL SECURITY")
-	r.expectSoon("alice", "cooling 1")
 }
 
 func TestKeyOfManyRowsIsFreedByTheLast(t *testing.T) {

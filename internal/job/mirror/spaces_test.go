@@ -41,6 +41,19 @@ func TestTablesThatShareASpace(t *testing.T) {
 	r.expectNothingLeft()
 }
 
+func TestTriggersThatWereMadeAhead(t *testing.T) {
+	r := attached(t, usersTable+orgsTable)
+	plan, err := dibs.PlanAttach(t.Context(), r.url, orgs)
+	r.must(err)
+	r.exec(plan.SQL + "INSERT INTO orgs VALUES (1, 'acme'); INSERT INTO users VALUES (1, 'alice')")
+	r.expect("alice", "claimed 1", "acme", "free")
+	if n := r.number("SELECT count(*) FROM dibs_inbox WHERE seq > 0"); n != 0 {
+		t.Fatalf("%d marks stay", n)
+	}
+	r.attach(orgs)
+	r.expect("acme", "claimed org:1")
+}
+
 func TestPrefixesThatAreAmbiguous(t *testing.T) {
 	r := attached(t, usersTable+orgsTable+"CREATE TABLE teams (id text, slug text)")
 	for _, prefix := range []string{"", "1", "-", "(no"} {

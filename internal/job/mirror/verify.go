@@ -42,7 +42,7 @@ func (m *Mirror) Verify(ctx context.Context, o job.Options) (tables []string, ro
 		}
 		return stranded(t, s, false, func(key string, e ledger.Entry) error {
 			o.Found(job.Finding{Kind: Stranded, Key: key, Members: []ledger.Member{e.Member},
-				Detail: "its table is no longer attached, so nobody can release it; run `dibs detach`"})
+				Detail: "its table is no longer attached, so nobody can release it; attach that table again, or run `dibs detach` if no other is attached"})
 			return nil
 		})
 	})
