@@ -81,7 +81,7 @@ func run(ctx context.Context) error {
 }
 
 func (b *bench) open(ctx context.Context, noFilter bool) (*dibs.Registry, error) {
-	return dibs.Open(ctx, dibs.Config{DB: b.url, NoFilter: noFilter, Logger: slog.New(slog.DiscardHandler)})
+	return dibs.Open(ctx, dibs.Config{DB: b.url, Create: true, NoFilter: noFilter, Logger: slog.New(slog.DiscardHandler)})
 }
 
 func (b *bench) row(i int) []any { return []any{i, b.words.At(i), b.words.At(i) + "@example.com"} }
