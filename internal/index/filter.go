@@ -26,6 +26,7 @@ const (
 type filter struct {
 	*bloom.Concurrent[[]byte]
 	removed int64 // Meta.Removed at the build
+	from    int64 // the log's head at the build, or later
 
 	mu        sync.Mutex
 	estimate  float64

@@ -47,7 +47,7 @@ func (k *keeper) run(ctx context.Context) {
 			continue
 		}
 		last = v.memory
-		old, started := v.filter(), time.Now()
+		old, started := v.memory.filter.Load(), time.Now()
 		err := k.maintain(v.memory.valid, v.memory)
 		switch notBefore = time.Now(); {
 		case errors.Is(err, job.ErrBusy):
@@ -56,7 +56,7 @@ func (k *keeper) run(ctx context.Context) {
 		case err != nil && v.memory.valid.Err() == nil:
 			k.opts.Logger.Warn("cannot build or save the filter", "error", err)
 			notBefore = notBefore.Add(time.Second + time.Since(started))
-		case v.filter() == old:
+		case v.memory.filter.Load() == old:
 			notBefore = notBefore.Add(restAfter)
 		case old != nil && old.Info().Bits > largeFilter:
 			_ = txn.Sleep(ctx, ReadTimeout) // until checks have let go of it
@@ -70,7 +70,7 @@ func (k *keeper) fits(s size, meta store.Meta, expected int64) bool {
 }
 
 func (k *keeper) due(v *View) bool {
-	f := v.filter()
+	f := v.memory.filter.Load()
 	return f == nil || !k.fits(f.size(), v.meta, 0) || v.meta.Rows() >= fewRows && k.saved.old(v.meta)
 }
 
@@ -176,7 +176,8 @@ func (k *keeper) scan(parent context.Context, m *memory, meta store.Meta, expect
 				add(keys)
 				watchdog.Reset(stallTimeout)
 			})
-			if f.removed = t.Meta.Removed; err == nil && seen < t.Meta.Rows() {
+			f.removed, f.from = t.Meta.Removed, t.Meta.Head.Seq
+			if err == nil && seen < t.Meta.Rows() {
 				return txn.Miscount(seen, t.Meta.Rows())
 			}
 			return err

@@ -152,3 +152,23 @@ func TestAResetDropsTheMemory(t *testing.T) {
 		t.Error("the memory is the old one")
 	}
 }
+
+// A check may be held up between getting its view and asking the filter. A change of rules meanwhile removes the rows
+// of all the keys that it would make.
+func TestAFilterSaysNothingToAViewFromBeforeItsScan(t *testing.T) {
+	db := txntest.New(t)
+	db.Set("ann", "old key")
+	n := start(t, db)
+	v := n.filtered()
+	db.Set("ann", "new key")
+	db.Set("", "old key")
+	n.rebuild(n.latest())
+	present := []bool{false}
+	v.MayContainAll([][]byte{[]byte("old key")}, present)
+	if v.Absent([]byte("old key")) || !present[0] {
+		t.Error("a key that the view's state has is absent")
+	}
+	if !n.latest().Absent([]byte("old key")) {
+		t.Error("a later view does not use the new filter")
+	}
+}

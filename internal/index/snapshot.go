@@ -73,7 +73,7 @@ func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
 // save stores the memory's filter. Keys that are added meanwhile do no harm: the cursor is from before.
 func (k *keeper) save(ctx context.Context, j *job.Job, mem *memory) error {
 	v, err := k.Latest(ctx)
-	if err != nil || v.memory != mem {
+	if err != nil || v.memory != mem || !v.HasFilter() {
 		return errors.Join(err, job.ErrBusy)
 	}
 	f := v.filter()
@@ -185,7 +185,7 @@ func readSnapshot(r io.Reader) (*snapshot, error) {
 	if !ok {
 		return nil, errors.New("the snapshot holds the wrong kind of filter")
 	}
-	return &snapshot{&filter{Concurrent: bits, removed: header.Removed}, header.Cursor}, nil
+	return &snapshot{&filter{Concurrent: bits, removed: header.Removed, from: header.Cursor.Seq}, header.Cursor}, nil
 }
 
 // errOutdated says that the log does not lead from a snapshot to the present.

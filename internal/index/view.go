@@ -22,11 +22,16 @@ type View struct {
 // Meta is the database's state at the poll.
 func (v *View) Meta() store.Meta { return v.meta }
 
+// filter leaves out one that was made from a later state. That lacks the rows removed since, and after a change of rules
+// those are all that the view's catalogue knows of.
 func (v *View) filter() *filter {
 	if v.memory == nil {
 		return nil
 	}
-	return v.memory.filter.Load()
+	if f := v.memory.filter.Load(); f != nil && f.from <= v.meta.Head.Seq {
+		return f
+	}
+	return nil
 }
 
 // HasFilter reports whether Absent can be true.
