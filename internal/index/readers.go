@@ -142,8 +142,7 @@ type silence struct {
 // secondChance is how long a reader that is only slow has to report.
 const secondChance = time.Second
 
-// removeSilent takes nodes that have died or stopped off the list, so that writes no longer wait for them. That takes
-// two steps: one may be alive, with a lease that runs.
+// removeSilent takes nodes that have died or stopped off the list, so that writes no longer wait for them.
 func (ix *Index) removeSilent(ctx context.Context) {
 	for {
 		var s silence
@@ -159,22 +158,33 @@ func (ix *Index) removeSilent(ctx context.Context) {
 		if err != nil || len(silent) == 0 {
 			continue
 		}
-		isSilent := func(r reader) bool { return slices.ContainsFunc(silent, func(s reader) bool { return s.ID == r.ID }) }
-		if !sabotage.OneStep {
-			err = ix.editReaders(ctx, func(list []reader) []reader {
-				for i, r := range list {
-					list[i].Marked = r.Marked || isSilent(r)
-				}
-				return list
-			})
-			if err == nil {
-				err = txn.Sleep(ctx, txn.Outlast(longest(silent)))
-			}
-		}
-		if err == nil && ix.editReaders(ctx, func(list []reader) []reader { return slices.DeleteFunc(list, isSilent) }) == nil {
+		if ix.remove(ctx, silent) == nil {
 			ix.opts.Logger.Debug("removed silent nodes from the list of readers", "nodes", len(silent))
 		}
 	}
+}
+
+// remove takes two steps, since a reader may be alive, with a lease that runs. One whose mark a restore has undone stays.
+func (ix *Index) remove(ctx context.Context, silent []reader) error {
+	isSilent := func(r reader) bool { return slices.ContainsFunc(silent, func(s reader) bool { return s.ID == r.ID }) }
+	if sabotage.OneStep {
+		return ix.editReaders(ctx, func(list []reader) []reader { return slices.DeleteFunc(list, isSilent) })
+	}
+	err := ix.editReaders(ctx, func(list []reader) []reader {
+		for i, r := range list {
+			list[i].Marked = r.Marked || isSilent(r)
+		}
+		return list
+	})
+	if err != nil {
+		return err
+	}
+	if err := txn.Sleep(ctx, txn.Outlast(longest(silent))); err != nil {
+		return err
+	}
+	return ix.editReaders(ctx, func(list []reader) []reader {
+		return slices.DeleteFunc(list, func(r reader) bool { return r.Marked && isSilent(r) })
+	})
 }
 
 func longest(list []reader) (lease time.Duration) {

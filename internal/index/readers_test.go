@@ -114,6 +114,17 @@ func TestASilentReaderIsWaitedOutThenMarkedThenWaitedOutThenRemoved(t *testing.T
 	}
 }
 
+func TestAReaderWhoseMarkIsUndoneIsNotRemoved(t *testing.T) {
+	db := txntest.New(t)
+	n, list := start(t, db), []reader{{ID: 1, Lease: time.Millisecond}}
+	n.setReaders(list...)
+	db.Once(txntest.AfterWrite, func() { n.setReaders(list...) })
+	must(t, n.remove(t.Context(), list))
+	if got := readersOf(db.Meta()); !slices.Equal(got, list) {
+		t.Errorf("the list is %v", got)
+	}
+}
+
 func TestAMarkedReaderLosesItsLeaseAndJoinsAsAnother(t *testing.T) {
 	n := start(t, txntest.New(t))
 	marked := n.leased().reader
