@@ -108,7 +108,7 @@ func (r *Registry) every(ctx context.Context, period time.Duration, what string,
 }
 
 func (r *Registry) resolveTickets(ctx context.Context) error {
-	if meta, _ := r.db.Latest(); meta.Pending == 0 {
+	if r.db.Latest().Pending == 0 {
 		return nil
 	}
 	_, err := r.writer.ResolveAll(ctx)

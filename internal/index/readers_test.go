@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
 	"github.com/dibs/dibs/internal/txn/txntest"
 )
 
@@ -139,6 +140,17 @@ func TestAMarkedReaderLosesItsLeaseAndJoinsAsAnother(t *testing.T) {
 	}
 	if v := n.leased(); v.reader == marked || len(readersOf(v.meta)) != 1 {
 		t.Errorf("it was %d, and is %d on the list %v", marked, v.reader, readersOf(v.meta))
+	}
+}
+
+func TestWritesWaitOutTheLongestLeaseAfterTheLogHasGoneBack(t *testing.T) {
+	t.Parallel()
+	db := txntest.New(t)
+	n, noticed := start(t, db), time.Now()
+	db.Rewound()
+	must(t, n.Settle(t.Context(), db.Meta()))
+	if age := time.Since(noticed); age < txn.MaxLease {
+		t.Errorf("a write settled %v after the restore", age)
 	}
 }
 

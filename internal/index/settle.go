@@ -29,10 +29,7 @@ func (ix *Index) Settle(ctx context.Context, m store.Meta) error {
 	if err := ix.awaitReaders(ctx, m, m.Head.Seq, time.Now()); err != nil {
 		return err
 	}
-	// A restore takes the list back in time, and a node that it no longer shows may still have its lease.
-	_, steadySince := ix.db.Latest()
-	lease := max(ix.db.Catalog().Lease, longest(readersOf(m)))
-	return txn.Sleep(ctx, txn.Outlast(lease)-time.Since(steadySince))
+	return txn.Sleep(ctx, ix.db.Unlisted(max(ix.db.Catalog().Lease, longest(readersOf(m)))))
 }
 
 // settleRead holds back a row that is so new that a reader may not know it. Otherwise a check here could say "taken",
@@ -99,9 +96,8 @@ func (ix *Index) behind(ctx context.Context, list []reader, seq int64) ([]reader
 		return list, ctx.Err()
 	}
 	query := ix.reports.DoChan("", func() (any, error) {
-		latest, _ := ix.db.Latest()
 		var ids []int64
-		for _, r := range slices.Concat(list, readersOf(latest)) {
+		for _, r := range slices.Concat(list, readersOf(ix.db.Latest())) {
 			ids = append(ids, r.ID)
 		}
 		slices.Sort(ids)

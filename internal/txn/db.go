@@ -30,6 +30,7 @@ type DB struct {
 	catalog  atomic.Pointer[catalog.Catalog]
 	damage   atomic.Pointer[error] // found by the last audit
 	unsealed chan struct{}
+	opened   time.Time
 
 	mu      sync.Mutex
 	latest  store.Meta
@@ -38,7 +39,7 @@ type DB struct {
 
 // New reads nothing yet.
 func New(s store.Store) *DB {
-	db := &DB{Store: s, unsealed: make(chan struct{}, 1), rewound: time.Now()}
+	db := &DB{Store: s, unsealed: make(chan struct{}, 1), opened: time.Now()}
 	db.catalog.Store(&catalog.Catalog{})
 	return db
 }
@@ -46,11 +47,20 @@ func New(s store.Store) *DB {
 // Catalog returns the catalogue as last seen, which may be old.
 func (db *DB) Catalog() *catalog.Catalog { return db.catalog.Load() }
 
-// Latest returns the newest state seen so far, and since when the log is known not to have gone back.
-func (db *DB) Latest() (m store.Meta, steadySince time.Time) {
+// Latest returns the newest state seen so far.
+func (db *DB) Latest() store.Meta {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	return db.latest, db.rewound
+	return db.latest
+}
+
+// Unlisted returns for how much longer a node may have a lease that the list of readers does not show, because a restore
+// has taken the list back in time. Nothing then says how long that lease is. For a restore from just before the
+// opening, which nobody can notice, the usual one has to do: otherwise each command would take a second.
+func (db *DB) Unlisted(usual time.Duration) time.Duration {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return max(time.Until(db.opened.Add(Outlast(usual))), time.Until(db.rewound.Add(Outlast(MaxLease))))
 }
 
 // Rewound notes that the database may have been restored.
@@ -62,7 +72,7 @@ func (db *DB) Rewound() {
 
 // observe runs a call to the store, and compares its state with the newest from before the call.
 func (db *DB) observe(call func() (store.Meta, error)) (store.Meta, error) {
-	before, _ := db.Latest()
+	before := db.Latest()
 	m, err := call()
 	if err != nil {
 		return m, err
