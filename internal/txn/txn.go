@@ -139,13 +139,19 @@ func (t *Txn) SetTicket(key, ticket string) {
 }
 
 // Together makes a decision that rests on several loaded rows stand or fall with all of them: if any has changed, each
-// is written, and so must still be as it was read.
-func (t *Txn) Together(keys []string) {
-	if slices.ContainsFunc(keys, func(key string) bool { return !t.rows[key].Old.Equal(t.rows[key].New) }) {
-		for _, key := range keys {
-			t.rows[key].touched = t.rows[key].Old.Exists()
-		}
+// is written, and so must still be as it was read. Only the lock can keep a row missing.
+func (t *Txn) Together(keys []string) error {
+	if !slices.ContainsFunc(keys, func(key string) bool { return !t.rows[key].Old.Equal(t.rows[key].New) }) {
+		return nil
 	}
+	for _, key := range keys {
+		c := t.rows[key]
+		if t.reader == nil && !c.Old.Exists() && !c.New.Exists() {
+			return errNeedsLock
+		}
+		c.touched = c.Old.Exists()
+	}
+	return nil
 }
 
 // Record returns a record's value, or nil.

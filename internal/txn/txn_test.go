@@ -52,8 +52,7 @@ func TestADecisionIsMadeAgainIfWhatItReadHasChanged(t *testing.T) {
 				saw = append(saw, ownerOf(t.Row("new"))+"/"+ownerOf(t.Row("old"))+"/"+ownerOf(t.Row("kept"))+"/"+string(note))
 				t.Put(txntest.Claimed("new", "cy"), txntest.Claimed("old", "cy"))
 				t.SetRecord("note", []byte("ours"))
-				t.Together(keys)
-				return err
+				return errors.Join(err, t.Together(keys))
 			})
 			must(t, err)
 			if !slices.Equal(saw, c.saw) {
@@ -66,6 +65,23 @@ func TestADecisionIsMadeAgainIfWhatItReadHasChanged(t *testing.T) {
 				t.Error(damage)
 			}
 		})
+	}
+}
+
+func TestADecisionThatRestsOnAMissingRowSeesItArrive(t *testing.T) {
+	n, keys := txntest.New(t), []string{"changed", "missing"}
+	n.Once(txntest.BeforeWrite, func() { n.Peer().Set("bob", "missing") })
+	var saw string
+	_, err := n.Try(t.Context(), func(t *txn.Txn) error {
+		if err := t.Prefetch(keys, nil); err != nil {
+			return err
+		}
+		saw = ownerOf(t.Row("missing"))
+		t.Put(txntest.Claimed("changed", "ann"))
+		return t.Together(keys)
+	})
+	if err != nil || saw != "bob" {
+		t.Errorf("the decision that stands saw the owner %q: %v", saw, err)
 	}
 }
 

@@ -174,7 +174,9 @@ func (p *plan) carryOut(t *txn.Txn) (ledger.Outcome, error) {
 	}
 	t.Put(changed...)
 	if len(p.keys) > 1 {
-		t.Together(p.keys)
+		if err := t.Together(p.keys); err != nil {
+			return out, err
+		}
 	}
 	if err != nil {
 		return out, refusal{err}
