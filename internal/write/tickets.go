@@ -115,7 +115,7 @@ func (w *Writer) list(ctx context.Context) (list []Pending, err error) {
 }
 
 func (w *Writer) resolve(ctx context.Context, list []Pending) (open []Pending, failed error) {
-	byTable := map[string][]Pending{}
+	byTable, epoch := map[string][]Pending{}, w.db.Catalog().Epoch
 	for _, p := range list {
 		byTable[p.Table] = append(byTable[p.Table], p)
 	}
@@ -137,10 +137,12 @@ func (w *Writer) resolve(ctx context.Context, list []Pending) (open []Pending, f
 				if fate == store.Open {
 					open = append(open, some[i])
 				} else {
-					ended = append(ended, &request{ticket: tickets[i], fate: fate})
+					ended = append(ended, &request{ticket: tickets[i], fate: fate, epoch: epoch})
 				}
 			}
-			if err := w.submit(ctx, ended...); err != nil {
+			if err := w.submit(ctx, ended...); errors.Is(err, errOldFate) {
+				return w.resolve(ctx, list)
+			} else if err != nil {
 				return nil, err
 			}
 		}

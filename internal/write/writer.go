@@ -30,7 +30,8 @@ var (
 	// ErrStopped ends the writes that wait when the Writer stops.
 	ErrStopped = errors.New("dibs was closed meanwhile")
 
-	errUnfed = errors.New("a table was attached meanwhile")
+	errUnfed   = errors.New("a table was attached meanwhile")
+	errOldFate = errors.New("the database may have been restored since the ticket was looked up")
 )
 
 // Options join a Writer to the rest of a node.
@@ -65,6 +66,7 @@ type request struct {
 	op     *Op
 	ticket string
 	fate   store.Fate
+	epoch  int64 // from before the fate was learnt, unless an operator gave it
 
 	ctx     context.Context
 	arrived time.Time
@@ -84,17 +86,20 @@ func New(db *txn.DB, o Options) *Writer {
 // Do carries out an operation, and returns when no node can answer without it. With a ticket whose transaction is
 // open, the operation is accepted and its keys are kept.
 func (w *Writer) Do(ctx context.Context, op Op, ticket string) (Result, error) {
+	epoch := w.db.Catalog().Epoch
 	fate, err := w.admit(ctx, ticket)
 	if err != nil {
 		return Result{}, err
 	}
 	for deadline := time.Now().Add(ticketPatience); ; {
-		r := &request{op: &op, ticket: ticket, fate: fate}
+		r := &request{op: &op, ticket: ticket, fate: fate, epoch: epoch}
 		err := w.submit(ctx, r)
 		blocked, ok := errors.AsType[blockedError](err)
 		switch {
 		case err == nil:
 			return r.result, nil
+		case errors.Is(err, errOldFate):
+			return w.Do(ctx, op, ticket)
 		case !ok:
 			return Result{}, err
 		case w.awaitEnd(ctx, blocked.ticket, deadline):
@@ -262,6 +267,10 @@ func (r *request) run(t *txn.Txn) (err error) {
 			r.result.Outcome, err = p.add(t, r.plan)
 			r.result.Pending = true
 			return err
+		}
+		// A restore undoes the application's commits too, if its tickets are in the same database.
+		if r.fate == store.Committed && r.epoch != 0 && r.epoch != t.Meta.Epoch {
+			return refusal{errOldFate}
 		}
 		r.forgot = slices.ContainsFunc(p.Ops, func(op Op) bool { return op.Kind == ledger.Forget })
 		if err := p.end(t, r.fate == store.Committed); err != nil {
