@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dibs/dibs/internal/sabotage"
 	"github.com/dibs/dibs/internal/store"
 )
 
@@ -92,12 +91,10 @@ func (t *tickets) within(ctx context.Context, id, before, statements string, fn 
 func (t *tickets) Fates(ctx context.Context, id string, list []string) ([]store.Fate, error) {
 	known := make(map[string]store.Fate, len(list))
 	for part := range slices.Chunk(list, maxList) {
-		if !sabotage.NoVoid {
-			err := t.within(ctx, id, "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED;",
-				bind("SELECT id FROM dibs_tickets"+amongTickets, part), func(v values) { known[v.text(0)] = store.Open })
-			if err != nil {
-				return nil, err
-			}
+		err := t.within(ctx, id, "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED;",
+			bind("SELECT id FROM dibs_tickets"+amongTickets, part), func(v values) { known[v.text(0)] = store.Open })
+		if err != nil {
+			return nil, err
 		}
 		if err := t.ended(ctx, id, part, known); err != nil {
 			return nil, err
@@ -133,9 +130,6 @@ func (t *tickets) ended(ctx context.Context, id string, list []string, known map
 // void inserts a ticket that was not seen. If the application has just done so too, MySQL waits its least, a second.
 func (t *tickets) void(ctx context.Context, id, ticket string, known map[string]store.Fate) error {
 	known[ticket] = store.Void
-	if sabotage.NoVoid {
-		return nil
-	}
 	err := t.within(ctx, id, "SET innodb_lock_wait_timeout = IF(@@version LIKE '%MariaDB%', 0, 1);",
 		bind("INSERT INTO dibs_tickets (id, void) VALUES (?, TRUE); SET "+usualLockWait, ticket), nil)
 	if n := number(err); n == lockTimeout || n == duplicateKey {
