@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -112,11 +113,16 @@ func (s *Server) member(condition string) error {
 		WHERE member_id = @@server_uuid AND member_state = 'ONLINE' AND ` + condition).Scan(new(int))
 }
 
+// IsPrimary reports whether a server takes itself for its group's writable primary.
+func (s *Server) IsPrimary() bool {
+	return s.member("member_role = 'PRIMARY' AND NOT @@read_only") == nil
+}
+
 // Primary waits for a writable primary that is not cut off.
 func (g *Group) Primary() (primary *Server, err error) {
 	err = retry(func() error {
 		for _, primary = range g.Members {
-			if primary != g.cutOff.Load() && primary.member("member_role = 'PRIMARY' AND NOT @@read_only") == nil {
+			if primary != g.cutOff.Load() && primary.IsPrimary() {
 				return nil
 			}
 		}
@@ -133,14 +139,19 @@ func retry(try func() error) error {
 	}
 }
 
-// NewDatabase makes an empty database for User, and returns its URL, which lists every member.
+// URL is the address of a database, for User. It lists every member.
+func (g *Group) URL(database string) string {
+	return fmt.Sprintf("mysql://%s:%s@%s/%s", User, Password, g.hosts(), database)
+}
+
+// NewDatabase makes an empty database for User, and returns its URL.
 func (g *Group) NewDatabase() (string, error) {
 	primary, err := g.Primary()
 	if err != nil {
 		return "", err
 	}
 	url, err := primary.NewDatabase()
-	return strings.Replace(url, fmt.Sprint("127.0.0.1:", primary.Port), g.hosts(), 1), err
+	return g.URL(path.Base(url)), err
 }
 
 // CutOff drops all that one member and the others send each other, in silence. Nil ends that.
