@@ -145,11 +145,22 @@ func (r *rig) describe(name string) (string, error) {
 	return text, err
 }
 
-// expect takes names and their descriptions. The first answer from one lease after the call must be right: there may
+// awaitPoll returns when the node has stopped answering, or answers by a poll that began after the call.
+func (r *rig) awaitPoll() {
+	r.Helper()
+	called := time.Now()
+	r.eventually("a poll", func() bool {
+		waited := time.Since(called)
+		s, err := r.Stats(r.Context())
+		return err != nil || s.LogLag < waited
+	})
+}
+
+// expect takes names and their descriptions. The first answer by a poll after the call must be right: there may
 // be no answer for a while, but never a wrong one.
 func (r *rig) expect(pairs ...string) {
 	r.Helper()
-	time.Sleep(lease)
+	r.awaitPoll()
 	for pair := range slices.Chunk(pairs, 2) {
 		var got string
 		var err error
@@ -184,7 +195,7 @@ func (r *rig) eventually(what string, holds func() bool) {
 // expectNoAnswer wants checks and claims to fail, for a reason that mentions cause.
 func (r *rig) expectNoAnswer(cause string) {
 	r.Helper()
-	time.Sleep(lease)
+	r.awaitPoll()
 	_, checkErr := r.Check(r.Context(), "anybody")
 	_, claimErr := r.Claim(r.Context(), dibs.ClaimRequest{Name: "anybody", Owner: "x"})
 	for _, err := range []error{checkErr, claimErr} {
