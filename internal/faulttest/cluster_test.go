@@ -53,7 +53,7 @@ func newCluster(t *testing.T, s server, program, sabotage string) *cluster {
 	c.dibs("", "space", "add", slugs.space)
 	c.dibs("", "space", "add", redTeam.space, "--scoped")
 	c.dibs("", "claim", landmark, "--owner", "nobody")
-	c.fill(snapshotFrom)
+	c.fill(usernames, snapshotFrom) // which also gives a change of rules some work
 	c.exec(createUsers)
 
 	dir := t.TempDir()
@@ -85,13 +85,13 @@ func (c *cluster) redirect() {
 }
 
 // fill imports names that no client asks about.
-func (c *cluster) fill(count uint64) {
+func (c *cluster) fill(in place, count uint64) {
 	var names strings.Builder
 	batch := c.history.now() / int64(time.Millisecond)
 	for i := range count {
 		fmt.Fprintf(&names, "filler%d-%d\n", batch, i)
 	}
-	c.dibs(names.String(), "import", "--space", slugs.space, "-")
+	c.dibs(names.String(), "import", "--space", in.space, "-")
 }
 
 func runAll(funcs []func()) {

@@ -247,6 +247,6 @@ func overfill(n *node) {
 		}
 		room, replaced = max(room, f.Capacity-min(f.Capacity, f.Keys)), append(replaced, n.willReplaceFilter())
 	}
-	n.fill(room + 1)
+	n.fill(slugs, room+1)
 	runAll(replaced)
 }
