@@ -117,7 +117,8 @@ func (p *process) reach(step string, within time.Duration) {
 var errRolledBack = errors.New("rolled back")
 
 func (p *process) transact(db *sql.DB, v verb) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	// A transaction that waits for a stopped node also keeps a restore waiting.
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {

@@ -65,8 +65,8 @@ func newCluster(t *testing.T, s server, program, sabotage string) *cluster {
 		n.launch()
 	}
 	for _, n := range c.nodes {
-		n.revive()
-		c.await(n.name+"'s filter", func() bool { return n.stats().Filter.Ready })
+		n.awaitReady()
+		n.awaitFilter()
 	}
 	return c
 }

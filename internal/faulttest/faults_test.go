@@ -171,25 +171,32 @@ func (c *cluster) trim(last int64) {
 	c.db.tamper(fmt.Sprint("DELETE FROM dibs_log WHERE seq <= ", last))
 }
 
-// damageSnapshot clears bits, which would turn taken names into free ones.
+// damageSnapshot starts the node from a damaged snapshot, again if another node has just saved a new one.
 func damageSnapshot(n *node) {
-	n.end(terminate)
+	n.await(n.name+" to ignore a snapshot", func() bool {
+		n.end(terminate)
+		n.clearSnapshotBits()
+		n.start()
+		n.awaitFilter()
+		return strings.Contains(n.log()[n.logFrom:], "ignoring the snapshot")
+	})
+}
+
+// clearSnapshotBits would turn taken names into free ones.
+func (c *cluster) clearSnapshotBits() {
 	var manifest struct{ ID int64 }
 	var part string
 	var data []byte
-	n.await("a snapshot", func() bool {
-		if json.Unmarshal(value[[]byte](n.cluster, "SELECT value FROM dibs_state WHERE name = 'snapshot'"), &manifest) != nil {
+	c.await("a snapshot", func() bool {
+		if json.Unmarshal(value[[]byte](c, "SELECT value FROM dibs_state WHERE name = 'snapshot'"), &manifest) != nil {
 			return false
 		}
 		part = fmt.Sprintf(" WHERE name = 'snapshot/%016x/000000'", manifest.ID)
-		data = value[[]byte](n.cluster, "SELECT value FROM dibs_state"+part)
+		data = value[[]byte](c, "SELECT value FROM dibs_state"+part)
 		return len(data) > 0
 	})
 	clear(data[len(data)/4 : len(data)/2])
-	n.db.tamper("UPDATE dibs_state SET value = " + n.db.literal(data) + part)
-	noticed := n.willLog("ignoring the snapshot")
-	n.start()
-	noticed()
+	c.db.tamper("UPDATE dibs_state SET value = " + c.db.literal(data) + part)
 }
 
 // applyRules moves every key of the default space, by taking the dot out of it or putting it back.

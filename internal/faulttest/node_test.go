@@ -90,19 +90,32 @@ func (n *node) admit() bool {
 	return true
 }
 
-// revive waits until the node is ready. Like a supervisor, it starts one again that has refused to.
+func (n *node) ready() bool { return n.admit() && n.readiness() == http.StatusOK }
+
+func (n *node) awaitReady() {
+	n.await(n.name+" to be ready", func() bool { return n.dead() || n.ready() })
+	if n.dead() {
+		n.t.Fatalf("%s ended with %v", n.name, n.process.ProcessState)
+	}
+}
+
+func (n *node) awaitFilter() {
+	n.await(n.name+"'s filter", func() bool { return n.stats().Filter.Ready })
+}
+
+// revive is awaitReady, with a supervisor that starts the node again if it has refused to.
 func (n *node) revive() {
 	n.await(n.name+" to be ready", func() bool {
 		if n.dead() {
 			n.launch()
 		}
-		return n.admit() && n.readiness() == http.StatusOK
+		return n.ready()
 	})
 }
 
 func (n *node) start() {
 	n.launch()
-	n.revive()
+	n.awaitReady()
 }
 
 // startRefusing starts the node on a database from which it must not answer. It may wait, or exit.
