@@ -49,6 +49,11 @@ func (n node) rebuild(v *View) {
 	must(n.t, k.scan(n.t.Context(), v.memory, v.meta, 0))
 }
 
+func reset(t *txn.Txn, _ manifest) error {
+	t.Reset()
+	return t.Flush()
+}
+
 func TestNodesThatStartTogetherShareOneScan(t *testing.T) {
 	t.Parallel()
 	db, keys := large(t)
@@ -90,10 +95,7 @@ func TestASnapshotIsUsedOnlyIfItIsWholeAndTheLogLeadsOnFromIt(t *testing.T) {
 			_, _ = binary.Encode(p, binary.LittleEndian, h.sealed())
 			return p
 		}),
-		"outdated": func(t *txn.Txn, _ manifest) error {
-			t.Reset()
-			return nil
-		},
+		"outdated": reset,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -144,10 +146,7 @@ func TestAResetDropsTheMemory(t *testing.T) {
 	db := txntest.New(t)
 	n := start(t, db)
 	old := n.filtered().memory
-	db.Commit(func(t *txn.Txn) error {
-		t.Reset()
-		return nil
-	})
+	db.Commit(func(t *txn.Txn) error { return reset(t, manifest{}) })
 	if n.latest().memory == old || n.filtered().memory == old {
 		t.Error("the memory is the old one")
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	// ErrSkip, from a transaction's callback, ends it without a commit and without an error.
+	// ErrSkip ends the transaction whose callback returns it, without a commit and without an error.
 	ErrSkip = errors.New("nothing to write")
 	// ErrChanged says that the catalogue has changed under a call. Another try will do.
 	ErrChanged = errors.New("the database's rules or spaces have just changed")

@@ -9,11 +9,14 @@ import (
 	"github.com/dibs/dibs/internal/store"
 )
 
+// The log keeps a day, but no more than about five million keys. A node or a snapshot that is further behind has to be
+// built anew.
 const (
-	// LogAge and LogBytes are what the log keeps: a day, but no more than about five million keys. A node or a snapshot
-	// that is further behind has to be built anew.
 	LogAge   = 24 * time.Hour
 	LogBytes = 64 << 20
+)
+
+const (
 	// trimEvery is the growth of the log between two trims.
 	trimEvery = 1 << 20
 
