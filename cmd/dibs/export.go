@@ -9,9 +9,9 @@ import (
 
 func newExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "export",
-		Short:   "Print every name as JSON Lines",
-		Long:    `Print one consistent view of every space, name, owner, hold and cooldown as JSON Lines, which import reads back whole.
+		Use:   "export",
+		Short: "Print every name as JSON Lines",
+		Long: `Print one consistent view of every space, name, owner, hold and cooldown as JSON Lines, which import reads back whole.
 With --space it prints only that space, and with --scope only that scope.`,
 		Example: "  dibs export > names.jsonl\n  dibs export --db dibs.db | dibs import - --db postgres://localhost/app",
 		Args:    cli.Operands(cobra.NoArgs),
