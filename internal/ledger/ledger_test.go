@@ -20,7 +20,7 @@ func row(held, cooling Time, members ...Member) Row {
 }
 
 func TestApply(t *testing.T) {
-	a, b := Member{"Sam", "a", Owner}, Member{"sam", "b", Owner}
+	a, b := Member{"Sam", "a", Owner, 0}, Member{"sam", "b", Owner, 0}
 	as := func(m Member, role Role) Member { m.Role = role; return m }
 	for name, c := range map[string]struct {
 		op           Op
@@ -43,7 +43,19 @@ func TestApply(t *testing.T) {
 		"forget leaves the others":            {Op{Kind: Forget, Owner: "a"}, row(0, 0, a, b), row(0, 0, b), nil},
 		"forget keeps the cooldown":           {Op{Kind: Forget, Owner: "a"}, row(0, 0, a), row(0, cooled, Member{Role: Waiting}), nil},
 		"attached names are not released":     {Op{Kind: Release, Owner: "a"}, row(0, 0, as(a, Attached)), row(0, 0, as(a, Attached)), ErrAttached},
-		"nor by force":                        {Op{Kind: Release, Force: true}, row(0, 0, b, as(a, Attached)), row(0, 0, b, as(a, Attached)), ErrAttached},
+		"nor by force":                        {Op{Kind: Release, Owner: "a", Force: true}, row(0, 0, b, as(a, Attached)), row(0, 0, b, as(a, Attached)), ErrAttached},
+		"force starts no cooldown":            {Op{Kind: Release, Owner: "a", Force: true}, row(0, 0, a), row(0, now, Member{Role: Waiting}), nil},
+		"force ends a cooldown":               {Op{Kind: Release, Force: true}, row(0, cooled, as(a, Waiting)), row(0, now, Member{Role: Waiting}), nil},
+		"force spares the next owner":         {Op{Kind: Release, Owner: "a", Force: true}, row(0, 0, b), row(0, 0, b), ErrNotOwner},
+		"force for nobody spares a holder": {Op{Kind: Release, Force: true},
+			row(cooled, 0, as(b, Waiting)), row(cooled, 0, as(b, Waiting)), ErrNotOwner},
+		"a transfer keeps the spelling and ends the chain": {Op{Kind: Transfer, Owner: "a", To: "b"},
+			row(0, 0, Member{"sam", "a", Owner, 7}), row(0, 0, b), nil},
+		"a transfer can be repeated": {Op{Kind: Transfer, Owner: "a", To: "b"}, row(0, 0, b), row(0, 0, b), nil},
+		"only the owner transfers":   {Op{Kind: Transfer, Owner: "a", To: "c"}, row(0, 0, b), row(0, 0, b), ErrNotOwner},
+		"a hold is not transferred": {Op{Kind: Transfer, Owner: "a", To: "b"},
+			row(cooled, 0, as(a, Waiting)), row(cooled, 0, as(a, Waiting)), ErrNotFound},
+		"a granted claim shares with an import": {Op{Kind: Claim, Name: "sam", Owner: "b", Granted: true}, row(0, 0, a), row(0, 0, a, b), nil},
 	} {
 		_, changed, err := Apply(c.op, []Row{c.before}, now, cooldown)
 		if got := append([]Row{c.before}, changed...); !errors.Is(err, c.err) || !got[len(got)-1].Equal(c.want) {
@@ -62,9 +74,10 @@ func TestInvariants(t *testing.T) {
 		for step := range 20000 {
 			clock += Time(rng.IntN(20_000))
 			keys := []string{"xy"[rng.IntN(2):][:1], "xy"[rng.IntN(2):][:1]}
-			op := Op{Kind: Kind(rng.IntN(6)), Owner: owners[rng.IntN(3)], Name: "nN"[rng.IntN(2):][:1], For: time.Minute}
+			op := Op{Kind: Kind(rng.IntN(7)), Owner: owners[rng.IntN(3)], Name: "nN"[rng.IntN(2):][:1], For: time.Minute}
+			op.To, op.Force, op.Chain = owners[rng.IntN(3)], rng.IntN(3) == 0, int64(step+1)
 			if op.Kind == 0 {
-				rows[keys[0]], _ = Adopt(rows[keys[0]], []Entry{{Member: Member{op.Name, op.Owner, Owner}}}, clock, nil)
+				rows[keys[0]], _ = Adopt(rows[keys[0]], []Entry{{Member: Member{op.Name, op.Owner, Owner, 0}}}, clock, nil)
 				continue
 			}
 			if op.Kind != Rename {
@@ -112,7 +125,9 @@ func TestInvariants(t *testing.T) {
 }
 
 func TestAdopt(t *testing.T) {
-	entry := func(name, owner string, role Role, held Time) Entry { return Entry{Member{name, owner, role}, held, 0} }
+	entry := func(name, owner string, role Role, held Time) Entry {
+		return Entry{Member: Member{name, owner, role, 0}, HeldUntil: held}
+	}
 	got, verdicts := Adopt(Row{Key: "sam"}, []Entry{
 		entry("sam", "guest", Waiting, cooled), entry("sam", "guest", Waiting, cooled), entry("sam", "other", Waiting, cooled),
 		entry("Sam", "", Owner, 0), entry("Sam", "a", Owner, 0), entry("Sam", "", Owner, 0), entry("Sam", "b", Owner, 0),
@@ -121,7 +136,7 @@ func TestAdopt(t *testing.T) {
 	if want := []Verdict{Added, Present, Outranked, Displaced, Added, Present, Shared, Present, Outranked}; !slices.Equal(verdicts, want) {
 		t.Errorf("verdicts %v, want %v", verdicts, want)
 	}
-	if !got.Equal(row(0, 0, Member{"Sam", "a", Attached}, Member{"Sam", "b", Owner})) {
+	if !got.Equal(row(0, 0, Member{"Sam", "a", Attached, 0}, Member{"Sam", "b", Owner, 0})) {
 		t.Errorf("%+v", got)
 	}
 }
