@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
 	"modernc.org/sqlite"
 	lib "modernc.org/sqlite/lib"
 
+	"github.com/dibs/dibs/internal/dburl"
 	"github.com/dibs/dibs/internal/store"
 )
 
@@ -41,11 +40,8 @@ type conn struct {
 
 // newPool makes a pool for the file at an absolute path, which it never creates.
 func newPool(path string, size int, guard func() error, pragmas ...string) *pool {
-	dsn := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"mode": {"rw"}, "_pragma": pragmas}.Encode(),
-	}
-	p := &pool{dsn: dsn.String(), guard: guard, slots: make(chan struct{}, size), closed: make(chan struct{})}
+	dsn := dburl.SQLiteURI(path, url.Values{"mode": {"rw"}, "_pragma": pragmas})
+	p := &pool{dsn: dsn, guard: guard, slots: make(chan struct{}, size), closed: make(chan struct{})}
 	p.close = sync.OnceValue(p.drain)
 	return p
 }
