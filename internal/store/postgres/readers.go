@@ -35,7 +35,9 @@ func (s *Store) Reports(ctx context.Context, readers []int64) (map[int64]int64, 
 }
 
 // channel differs between the schemas of one database, whose names may be too long to be part of it.
-func (s *Store) channel() string { return fmt.Sprintf("dibs_%08x", crc32.ChecksumIEEE([]byte(s.schema))) }
+func (s *Store) channel() string {
+	return fmt.Sprintf("dibs_%08x", crc32.ChecksumIEEE([]byte(s.schema)))
+}
 
 // Notify implements store.Notifier.
 func (s *Store) Notify(ctx context.Context) error {
