@@ -45,7 +45,8 @@ const (
 	namesAtOnce = 6
 )
 
-func userName(i int) string { return fmt.Sprintf("user.%06d", i) }
+// userName has no dot: once a forget has erased the spelling, no change of rules could put one back into its key.
+func userName(i int) string { return fmt.Sprintf("user%06d", i) }
 
 func firstName(start time.Time) int { return int(time.Since(start) / namePeriod) }
 
