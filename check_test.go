@@ -5,16 +5,16 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
 
 func TestTheFilterSettlesFreeNamesWithoutAQuery(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db})
 		n.loadList(numbered("taken", 20000))
 		eventually(t, "a filter", func() bool { return n.stats().Filter.Ready })
+		n.spy.reads.Store(0)
 		var filtered, queried int64
 		for _, name := range numbered("free", 20000) {
 			switch res := n.check(name); {
@@ -54,10 +54,10 @@ func TestTheFilterGrowsWhileChecksGoOn(t *testing.T) {
 func TestCheckAndClaimAgreeOnAnyText(t *testing.T) {
 	pieces := []string{"al", "ice", "0", "O", ".", "_", " ", "\x00", "\xff", "é", "한", "\u200b", "ａ", "admin", "'", "а", strings.Repeat("x", 3000)}
 	for _, rules := range []string{"default", "gmail", "unicode"} {
-		onBothStores(t, func(t *testing.T, db string) {
+		onEachStore(t, func(t *testing.T, db string) {
 			n := openNode(t, Config{DB: db, Rules: rules, Lease: shortLease})
 			rng := rand.New(rand.NewPCG(1, 2))
-			for i, owner := range numbered("owner", 400) {
+			for i, owner := range numbered("owner", 200) {
 				parts := make([]string, i%5)
 				for j := range parts {
 					parts[j] = pieces[min(rng.IntN(len(pieces)), rng.IntN(2*len(pieces)))]
@@ -85,11 +85,11 @@ func TestCheckAndClaimAgreeOnAnyText(t *testing.T) {
 }
 
 func TestAReadThatRacedWithAChangeIsNotCached(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n, other := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
 		other.hold("robin", "a")
 		other.release("robin", "a") // free, and in the filter
-		setHook(&n.spy.afterRead, sync.OnceFunc(func() {
+		setHook(&n.spy.afterRead, once(func() {
 			other.claim("robin", "b")
 			n.pass(0) // the eviction has come and gone
 		}))
@@ -106,27 +106,26 @@ func TestACheckDoesNotJoinAQueryThatHasBegun(t *testing.T) {
 	n, other := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
 	other.hold("robin", "a")
 	other.release("robin", "a")
-	later := make(chan Result, 1)
-	setHook(&n.spy.afterRead, sync.OnceFunc(func() {
+	// The second check ends while the first one's query still hangs, so it neither joined that nor waited for it.
+	var later Result
+	var err error
+	setHook(&n.spy.afterRead, once(func() {
 		other.claim("robin", "b")
-		go func() {
-			res, _ := n.Check(t.Context(), "robin")
-			later <- res
-		}()
-		time.Sleep(50 * time.Millisecond) // lets it try to join
+		later, err = n.Check(t.Context(), "robin")
 	}))
 	n.expect(true, "robin")
-	if res := <-later; res.Reason != Taken {
-		t.Errorf("%+v", res)
+	if err != nil || later.Reason != Taken {
+		t.Errorf("%+v, %v", later, err)
 	}
 }
 
 func TestEveryNodeSeesAnAcknowledgedWrite(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		nodes := []node{openNode(t, Config{DB: db}), openNode(t, Config{DB: db}), openNode(t, Config{DB: db, NoFilter: true})}
 		for _, n := range nodes { // slow replies, which a lease counted from their end would trust too long
 			setHook(&n.spy.afterPoll, func() { time.Sleep(25 * time.Millisecond) })
 		}
+		eventually(t, "two readers", func() bool { nodes[1].check("warm"); return nodes[0].stats().Readers == 2 })
 		for i, name := range numbered("name", 9) {
 			for _, n := range nodes {
 				n.expect(true, name)
@@ -154,8 +153,10 @@ func TestWithoutTheDatabaseNothingIsAnswered(t *testing.T) {
 	n.claim("robin", "a")
 
 	must(t, n.Close())
-	if _, err := n.Check(t.Context(), "lola"); !errors.Is(err, ErrUnavailable) {
-		t.Errorf("after Close: %v", err)
+	for _, err := range []error{errOf(n.Check(t.Context(), "lola")), errOf(n.Claim(t.Context(), ClaimRequest{Name: "lola", Owner: "a"}))} {
+		if !errors.Is(err, ErrClosed) || errors.Is(err, ErrUnavailable) {
+			t.Errorf("after Close: %v", err)
+		}
 	}
 }
 

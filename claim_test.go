@@ -10,7 +10,7 @@ import (
 )
 
 func TestOneKeyHasOneWinner(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		nodes := []node{openNode(t, Config{DB: db}), openNode(t, Config{DB: db}), openNode(t, Config{DB: db})}
 		var won atomic.Int32
 		var clients sync.WaitGroup
@@ -31,9 +31,10 @@ func TestOneKeyHasOneWinner(t *testing.T) {
 }
 
 func TestWaitingWritesShareATransaction(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		const writes = 500
-		n := openNode(t, Config{DB: db})
+		n := openNode(t, Config{DB: db, NoFilter: true})
+		n.spy.writes.Store(0)
 		names := numbered("name", writes)
 		var clients sync.WaitGroup
 		setHook(&n.spy.afterWrite, sync.OnceFunc(func() {
@@ -45,7 +46,7 @@ func TestWaitingWritesShareATransaction(t *testing.T) {
 					}
 				})
 			}
-			eventually(t, "a full queue", func() bool { return len(n.writes) == writes })
+			eventually(t, "a full queue", func() bool { return n.writer.Waiting() == writes })
 		}))
 		n.claim(names[0], "first")
 		clients.Wait()
@@ -99,6 +100,57 @@ func TestForce(t *testing.T) {
 	n.claim("janeroe", "b")
 }
 
+func TestARepeatedForcedReleaseSparesTheNextOwner(t *testing.T) {
+	n := openNode(t, Config{DB: sqlitePath(t), Lease: shortLease})
+	force := func(name, owner string) error {
+		return errOf(n.Release(t.Context(), ReleaseRequest{Name: name, Owner: owner, Force: true}))
+	}
+	n.claim("robin", "a")
+	is(t, force("robin", ""), ErrNotOwner)
+	must(t, force("robin", "a"))
+	must(t, force("robin", "a"))
+	n.hold("robin", "b")
+	is(t, force("robin", ""), ErrNotOwner)
+	n.claim("robin", "b")
+	is(t, force("robin", "a"), ErrNotOwner)
+	n.expect(false, "robin")
+
+	n.load("id,username\n,Sam\n2,sam", ImportOptions{})
+	must(t, force("sam", ""))
+	is(t, force("sam", ""), ErrNotOwner)
+	n.expectRecord("sam", Record{Name: "sam", Owner: "2", State: Claimed})
+}
+
+func TestACrowdedKeyCostsNoMore(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db string) {
+		const crowd = 300
+		n := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
+		owners := numbered("owner", crowd)
+		n.load("id,username\n"+strings.Join(owners, ",placeholder\n")+",placeholder", ImportOptions{})
+		if rec, err := n.Lookup(t.Context(), "placeholder"); err != nil || len(rec.Others) != MaxOthers || !rec.MoreOthers {
+			t.Fatalf("%d others, %v", len(rec.Others), err)
+		}
+		n.spy.members.Store(0)
+		for i, owner := range owners {
+			if res, err := n.CheckWith(t.Context(), CheckRequest{Name: "placeholder", Owner: owner}); err != nil || !res.Available {
+				t.Fatalf("to %s: %+v, %v", owner, res, err)
+			}
+			if i%2 == 0 {
+				n.forget(owner)
+			} else {
+				n.release("placeholder", owner)
+			}
+		}
+		if read := n.spy.members.Load(); read > 10*crowd {
+			t.Errorf("%d operations read %d members", 2*crowd, read)
+		}
+		n.pass(31 * 24 * time.Hour)
+		n.claim("placeholder", "new")
+		n.expectRecord("placeholder", Record{Name: "placeholder", Owner: "new", State: Claimed})
+		n.expectWhole()
+	})
+}
+
 func TestFreedNamesAreSweptAndLeaveTheFilter(t *testing.T) {
 	n := openNode(t, Config{DB: sqlitePath(t), Lease: shortLease})
 	until := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
@@ -110,12 +162,12 @@ func TestFreedNamesAreSweptAndLeaveTheFilter(t *testing.T) {
 		}
 		n.load(export.String(), ImportOptions{})
 		n.pass(3 * time.Hour)
-		must(t, n.sweep(t.Context()))
+		n.sweep()
 		if got := n.stats().Names; got != 0 {
 			t.Fatalf("%d names are left", got)
 		}
 	}
-	eventually(t, "a rebuild", func() bool { f := n.stats().Filter; return f.Rebuilds > 1 && f.Keys <= uint64(count) })
+	eventually(t, "a rebuild", func() bool { f := n.stats().Filter; return f.Rebuilds+f.Loads > 1 && f.Keys <= uint64(count) })
 	if res := n.check("aaa2"); res.Source != SourceFilter && n.check("aaa3").Source != SourceFilter {
 		t.Errorf("%+v", res)
 	}

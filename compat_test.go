@@ -3,7 +3,6 @@ package dibs
 import (
 	"bytes"
 	"errors"
-	"log/slog"
 	"os"
 	"reflect"
 	"testing"
@@ -28,20 +27,12 @@ var v1Records = map[string]Record{
 
 func newYear(year int) time.Time { return time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC) }
 
-// openOld has no spy, which would hide PostgreSQL's transaction from the attached table's follower.
-func openOld(t *testing.T, db string) node {
-	r, err := Open(t.Context(), Config{DB: db, MustExist: true, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
-	t.Cleanup(func() { must(t, r.Close()) })
-	return node{Registry: r, t: t}
-}
-
 func TestSQLiteOfVersion1(t *testing.T) {
 	db := sqlitePath(t)
 	file, err := os.ReadFile("testdata/v1/sqlite.db")
 	must(t, err)
 	must(t, os.WriteFile(db, file, 0o600))
-	openOld(t, db).expectVersion1()
+	openReal(t, Config{DB: db, MustExist: true}).expectVersion1()
 }
 
 // The dump also has an attached table, one of whose rows is still in the inbox.
@@ -54,7 +45,7 @@ func TestPostgresOfVersion1(t *testing.T) {
 	if out, err := psql.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	n := openOld(t, db)
+	n := openReal(t, Config{DB: db, MustExist: true})
 	eventually(t, "the backfill that a restore calls for", func() bool { return n.Ready(t.Context()) == nil })
 	n.expectRecord("mirrored", Record{Name: "Mirrored", Owner: "20", State: Claimed})
 	n.expectRecord("pending", Record{Name: "pending", Owner: "21", State: Claimed})
@@ -95,6 +86,11 @@ func (n node) expectVersion1() {
 	n.release("robin", "5")
 	n.expectRecord("robin", Record{Name: "r0bin", Owner: "5", State: Cooling})
 
+	n.expectWhole()
+}
+
+func (n node) expectWhole() {
+	n.t.Helper()
 	_, err := n.Verify(n.t.Context(), VerifyOptions{Report: func(f Finding) { n.t.Errorf("verify lists %+v", f) }})
 	must(n.t, err)
 }

@@ -16,7 +16,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/dibs/dibs/internal/index"
+	"github.com/dibs/dibs/internal/job/sweep"
 	"github.com/dibs/dibs/internal/ledger"
+	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/pgtest"
 	"github.com/dibs/dibs/internal/store"
 )
@@ -24,6 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	status := m.Run()
 	pgtest.CloseShared()
+	mysqltest.CloseShared()
 	if err := goleak.Find(); status == 0 && err != nil {
 		fmt.Println(err)
 		status = 1
@@ -36,10 +39,10 @@ const shortLease = 2 * time.Millisecond
 
 func sqlitePath(t testing.TB) string { return filepath.Join(t.TempDir(), "dibs.db") }
 
-var stores = map[string]func(testing.TB) string{"sqlite": sqlitePath, "postgres": pgtest.URL}
+var stores = map[string]func(testing.TB) string{"sqlite": sqlitePath, "postgres": pgtest.URL, "mysql": mysqltest.URL}
 
-// onBothStores runs a test with the address of a new database of each kind.
-func onBothStores(t *testing.T, test func(t *testing.T, db string)) {
+// onEachStore runs a test with the address of a new database of each kind.
+func onEachStore(t *testing.T, test func(t *testing.T, db string)) {
 	for name, address := range stores {
 		t.Run(name, func(t *testing.T) { test(t, address(t)) })
 	}
@@ -61,7 +64,7 @@ type node struct {
 
 func openNode(t testing.TB, c Config, tweaks ...func(*index.Options)) node {
 	t.Helper()
-	c.Logger = slog.New(slog.DiscardHandler)
+	c.Logger, c.Create = slog.New(slog.DiscardHandler), !c.MustExist
 	n := node{t: t, spy: &spy{}}
 	var err error
 	n.Registry, err = open(t.Context(), c, func(s store.Store, o *index.Options) store.Store {
@@ -155,6 +158,25 @@ func (n node) pass(d time.Duration) {
 	must(n.t, err)
 }
 
+// sweep removes what has lapsed by the clock that this node sees.
+func (n node) sweep() {
+	n.t.Helper()
+	meta, _, _, err := n.db.Read(n.t.Context(), nil, nil)
+	must(n.t, err)
+	must(n.t, sweep.Before(n.t.Context(), n.db, meta.Now))
+}
+
+// is fails unless a call was refused in that way.
+func is(t testing.TB, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got %v, want %v", err, want)
+	}
+}
+
+// errOf drops a call's result.
+func errOf[T any](_ T, err error) error { return err }
+
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
@@ -182,6 +204,7 @@ func rulesFile(t testing.TB, toml string) string {
 type spy struct {
 	store.Store
 	reads, writes, scans atomic.Int64
+	members              atomic.Int64 // further members of shared keys that transactions have read
 	skew                 atomic.Int64
 	down                 atomic.Bool
 	// Hooks run when a call has its answer, and before the caller does.
@@ -201,13 +224,28 @@ func runHook(hook *atomic.Pointer[func()]) {
 	}
 }
 
+// once is sync.OnceFunc, except that later calls do not wait for the first.
+func once(fn func()) func() {
+	var called atomic.Bool
+	return func() {
+		if !called.Swap(true) {
+			fn()
+		}
+	}
+}
+
 func setHook(hook *atomic.Pointer[func()], fn func()) { hook.Store(&fn) }
 
-func (s *spy) Read(ctx context.Context, keys []string) (store.Meta, []ledger.Row, error) {
-	s.reads.Add(1)
-	meta, rows, err := s.Store.Read(ctx, keys)
-	runHook(&s.afterRead)
-	return s.skewed(meta), rows, err
+func (s *spy) Read(ctx context.Context, keys, names []string) (store.Meta, []ledger.Row, []store.Record, error) {
+	if s.down.Load() {
+		return store.Meta{}, nil, nil, errDown
+	}
+	meta, rows, records, err := s.Store.Read(ctx, keys, names)
+	if len(keys) > 0 {
+		s.reads.Add(1)
+		runHook(&s.afterRead)
+	}
+	return s.skewed(meta), rows, records, err
 }
 
 func (s *spy) Poll(ctx context.Context, seq int64) (store.Meta, []store.Entry, error) {
@@ -219,31 +257,57 @@ func (s *spy) Poll(ctx context.Context, seq int64) (store.Meta, []store.Entry, e
 	return s.skewed(meta), entries, err
 }
 
-func (s *spy) Write(ctx context.Context, fn func(store.Tx) error) error {
+func (s *spy) Write(ctx context.Context, fn func(store.Tx) error) (store.Meta, error) {
 	s.writes.Add(1)
 	defer runHook(&s.afterWrite)
-	return s.Store.Write(ctx, func(tx store.Tx) error { return fn(spyTx{tx, s}) })
+	return s.Store.Write(ctx, func(tx store.Tx) error { return fn(spyTx{spyReader{tx, s}, tx}) })
 }
 
-func (s *spy) View(ctx context.Context, fn func(store.View) error) error {
-	return s.Store.View(ctx, func(v store.View) error { return fn(spyView{v, s}) })
+func (s *spy) View(ctx context.Context, fn func(store.Reader) error) error {
+	return s.Store.View(ctx, func(r store.Reader) error { return fn(spyReader{r, s}) })
 }
 
 type spyTx struct {
-	store.Tx
+	spyReader
+	tx store.Tx
+}
+
+func (t spyTx) Apply(c *store.Changes) error { return t.tx.Apply(c) }
+func (t spyTx) Append(a *store.Append) error { return t.tx.Append(a) }
+
+type spyReader struct {
+	store.Reader
 	spy *spy
 }
 
-func (t spyTx) Meta() store.Meta { return t.spy.skewed(t.Tx.Meta()) }
-
-type spyView struct {
-	store.View
-	spy *spy
+func (r spyReader) Meta() (store.Meta, error) {
+	meta, err := r.Reader.Meta()
+	return r.spy.skewed(meta), err
 }
 
-func (v spyView) Meta() store.Meta { return v.spy.skewed(v.View.Meta()) }
+func (r spyReader) Keys(fn func([]byte) error) error {
+	r.spy.scans.Add(1)
+	return r.Reader.Keys(fn)
+}
 
-func (v spyView) Keys(fn func([]byte) error) error {
-	v.spy.scans.Add(1)
-	return v.View.Keys(fn)
+func (r spyReader) Members(key string, owners []string) ([]ledger.Member, error) {
+	members, err := r.Reader.Members(key, owners)
+	r.spy.members.Add(int64(len(members)))
+	return members, err
+}
+
+func (r spyReader) Tagged(key string, tags store.Range, limit int) ([]ledger.Member, error) {
+	members, err := r.Reader.Tagged(key, tags, limit)
+	r.spy.members.Add(int64(len(members)))
+	return members, err
+}
+
+// openReal has no spy, which would hide what a store offers beyond the contract.
+func openReal(t *testing.T, c Config) node {
+	t.Helper()
+	c.Logger = slog.New(slog.DiscardHandler)
+	r, err := Open(t.Context(), c)
+	must(t, err)
+	t.Cleanup(func() { _ = r.Close() })
+	return node{Registry: r, t: t}
 }

@@ -11,7 +11,7 @@ import (
 func TestImportFromItsOwnDatabase(t *testing.T) {
 	const query = `WITH RECURSIVE s(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM s WHERE id < 5000)
 		SELECT id, 'user' || id AS username FROM s WHERE EXISTS (SELECT 1 FROM dibs_meta)`
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db, Lease: shortLease})
 		var got ImportLayout
 		sum, err := n.Import(t.Context(), nil, ImportOptions{From: db, Query: query, Understood: func(l ImportLayout) error {
@@ -19,7 +19,7 @@ func TestImportFromItsOwnDatabase(t *testing.T) {
 			n.claim("robin", "r") // while the query is open
 			return nil
 		}})
-		want := ImportLayout{"query", "username", "id", []Member{{"user1", "1"}, {"user2", "2"}, {"user3", "3"}}}
+		want := ImportLayout{"query", "username", "id", "", []Member{{"user1", "1"}, {"user2", "2"}, {"user3", "3"}}}
 		if err != nil || sum != (ImportSummary{Read: 5000, Added: 5000}) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%+v, %+v, %v", sum, got, err)
 		}
@@ -41,7 +41,7 @@ func TestImportStopsOnADoubtfulGuess(t *testing.T) {
 }
 
 func TestAnExportsLongOwnerImports(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db, Lease: shortLease})
 		export := fmt.Sprintf(`{"name":"wren","owner":"%0300d","state":"claimed","key":"wren"}`+"\n", 7)
 		n.load(export, ImportOptions{})

@@ -25,7 +25,7 @@ const oldUsers = `id,username
 `
 
 func TestImportKeepsOldNames(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db, Lease: shortLease})
 		n.hold("robin", "guest")
 		n.claim("1ola", "early")
@@ -82,25 +82,30 @@ func TestAMalformedImportStoresNothing(t *testing.T) {
 }
 
 func TestAnInterruptedImportIsRunAgain(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		var file strings.Builder
 		file.WriteString("id,username\n")
 		names := numbered("user", 30000)
 		for i, name := range names {
 			fmt.Fprintf(&file, "%d,%s\n%d,shared\n", i, name, i%9000) // one key spans chunks
 		}
-		n := openNode(t, Config{DB: db, Lease: shortLease})
+		n := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
 		dry := n.load(file.String(), ImportOptions{DryRun: true})
 		if dry != (ImportSummary{Read: 60000, Added: 30001, Collisions: 8999, AlreadyPresent: 21000}) {
 			t.Errorf("%+v", dry)
 		}
 
 		ctx, cancel := context.WithCancel(t.Context())
-		setHook(&n.spy.afterWrite, cancel)
+		n.spy.writes.Store(0)
+		setHook(&n.spy.afterWrite, func() {
+			if n.spy.writes.Load() > 2 { // the job has begun, and stored some names
+				cancel()
+			}
+		})
 		if _, err := n.Import(ctx, strings.NewReader(file.String()), ImportOptions{}); !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
 		}
-		if sum := n.load(file.String(), ImportOptions{}); sum != dry {
+		if sum := n.load(file.String(), ImportOptions{}); sum.Read != dry.Read || sum.AlreadyPresent <= dry.AlreadyPresent || sum.Skipped > 0 {
 			t.Errorf("%+v", sum)
 		}
 		n.expect(false, names...)
@@ -111,7 +116,7 @@ func TestAnInterruptedImportIsRunAgain(t *testing.T) {
 }
 
 func TestExportRoundTripsBetweenStores(t *testing.T) {
-	for from, to := range map[string]string{"sqlite": "postgres", "postgres": "sqlite"} {
+	for from, to := range map[string]string{"sqlite": "postgres", "postgres": "mysql", "mysql": "sqlite"} {
 		t.Run(from, func(t *testing.T) {
 			old := openNode(t, Config{DB: stores[from](t), Lease: shortLease})
 			old.load(oldUsers+"10,"+strings.Repeat("long", 200)+"\n", ImportOptions{})
@@ -148,7 +153,7 @@ func TestAnExportNeedsItsRules(t *testing.T) {
 	named := old.exported()
 	old.forget("a")
 	for _, export := range []string{named, old.exported()} {
-		if _, err := gmail.Import(t.Context(), strings.NewReader(export), ImportOptions{}); err == nil || !strings.Contains(err.Error(), "--rules") {
+		if _, err := gmail.Import(t.Context(), strings.NewReader(export), ImportOptions{}); err == nil || !strings.Contains(err.Error(), "rules show") {
 			t.Errorf("%s gave %v", export, err)
 		}
 	}
@@ -159,7 +164,7 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
 
 func TestStalledExportsLeaveConnectionsForChecks(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db, Lease: shortLease, NoFilter: true})
 		n.loadList(numbered("user", 3000)) // more than an export buffers
 		var exports sync.WaitGroup

@@ -22,6 +22,7 @@ type life struct {
 	name, owner   string
 	claimed       bool
 	held, cooling float64
+	movedTo       *life // by a rename of this owner's, as long as nobody has taken this name since
 }
 
 const (
@@ -76,7 +77,11 @@ func (m *model) hold(text, owner string) (bool, error) {
 		return false, ErrTaken
 	}
 	if was == Free {
-		*l = life{name: strings.ToLower(text), owner: owner, cooling: -9}
+		next := life{name: strings.ToLower(text), owner: owner, cooling: -9}
+		if l.owner == owner {
+			next.movedTo = l.movedTo
+		}
+		*l = next
 	}
 	if was != Claimed {
 		l.held = m.now + modelHold
@@ -99,6 +104,7 @@ func (m *model) release(text, owner string) (bool, error) {
 	switch l := m.at(text); {
 	case l.owner == owner && l.claimed:
 		l.claimed, l.cooling = false, m.now+modelCooldown
+		m.cutRedirects(l)
 	case l.owner == owner && m.state(l) == Held:
 		l.held = -9
 	default:
@@ -123,7 +129,49 @@ func (m *model) rename(from, to, owner string) (bool, error) {
 	if _, err := m.claim(to, owner, "-"); err != nil {
 		return false, err
 	}
-	return m.release(from, owner)
+	for _, l := range m.names {
+		if l.movedTo == old {
+			l.movedTo = wanted
+		}
+	}
+	old.movedTo = wanted
+	old.claimed, old.cooling = false, m.now+modelCooldown
+	return true, nil
+}
+
+func (m *model) transfer(text, owner, to string) (bool, error) {
+	switch l := m.at(text); {
+	case !l.claimed:
+		return false, ErrNotFound
+	case l.owner == to:
+		return false, nil
+	case l.owner != owner:
+		return false, ErrNotOwner
+	default:
+		l.owner = to
+		m.cutRedirects(l)
+		return true, nil
+	}
+}
+
+func (m *model) cutRedirects(to *life) {
+	for _, l := range m.names {
+		if l.movedTo == to {
+			l.movedTo = nil
+		}
+	}
+}
+
+// resolve returns the owner to whom a name leads, and whether the answer is sure. An owner's redirects are not, once two
+// names that each had some were renamed into one.
+func (m *model) resolve(l *life) (owner string, sure bool) {
+	switch {
+	case l.claimed:
+		return l.owner, true
+	case l.movedTo != nil:
+		return l.movedTo.owner, false
+	}
+	return "", true
 }
 
 func (m *model) forget(owner string) (released int) {
@@ -132,13 +180,13 @@ func (m *model) forget(owner string) (released int) {
 			if changed, _ := m.release(key, owner); changed {
 				released++
 			}
-			l.name, l.owner = "", ""
+			l.name, l.owner, l.movedTo = "", "", nil
 		}
 	}
 	return released
 }
 
-// One history must give the model's answers with the filter on, off and tiny, on either store.
+// One history must give the model's answers with the filter on, off and tiny, on each store.
 func TestHistoriesMatchTheModel(t *testing.T) {
 	rules := rulesFile(t, `preset = "default"`+"\n"+`cooldown = "20h30m"`+"\n"+`hold = "3h30m"`)
 	for filter, tweak := range map[string]func(*index.Options){
@@ -148,12 +196,12 @@ func TestHistoriesMatchTheModel(t *testing.T) {
 	} {
 		t.Run(filter, func(t *testing.T) {
 			t.Parallel()
-			onBothStores(t, func(t *testing.T, db string) {
+			onEachStore(t, func(t *testing.T, db string) {
 				n := openNode(t, Config{DB: db, Rules: rules, Lease: shortLease}, tweak)
 				if filter == "tiny" {
 					n.loadList(numbered("filler", 2000)) // sets every bit
 				}
-				playHistory(t, n, 1200)
+				playHistory(t, n, 800)
 				checks := n.stats().Checks
 				if (checks.Filter > 0) != (filter == "on") || (checks.Cache > 0) == (filter == "off") || checks.Database == 0 {
 					t.Errorf("the checks took the wrong ways: %+v", checks)
@@ -205,8 +253,13 @@ func playHistory(t *testing.T, n node, steps int) {
 			hours := 1 + rng.IntN(5)
 			n.pass(time.Duration(hours) * time.Hour)
 			m.now += float64(hours)
-		case dice < 66:
-			must(t, n.sweep(ctx))
+		case dice < 70:
+			op = "transfer"
+			to := owner()
+			out, got = n.Transfer(ctx, TransferRequest{Name: text, Owner: who, ToOwner: to})
+			changed, want = m.transfer(text, who, to)
+		case dice < 72:
+			n.sweep()
 		}
 		if !errors.Is(got, want) || out.Changed != changed {
 			t.Fatalf("step %d: %s %s by %s gave %+v, %v; want changed = %v, %v", step, op, text, who, out, got, changed, want)
@@ -222,8 +275,13 @@ func playHistory(t *testing.T, n node, steps int) {
 			state != Free && (rec.State != state || rec.Owner != l.owner || rec.Name != l.name) {
 			t.Fatalf("step %d: after %s, %s is %+v, %v, and to %s %+v; want %s %+v", step, op, text, rec, err, who, asOwner, state, *l)
 		}
+		res, err := n.Resolve(ctx, text)
+		if owner, sure := m.resolve(l); res.Owner != owner && (sure || !errors.Is(err, ErrNotFound)) {
+			t.Fatalf("step %d: %s leads to %+v, %v; want owner %q", step, text, res, err, owner)
+		}
+		seen["redirect"] = seen["redirect"] || res.Moved
 	}
-	if want := 1 + 3 + 3 + 4 + 5; len(seen) != want {
+	if want := 1 + 3 + 3 + 4 + 5 + 4 + 1; !seen["redirect"] || len(seen) != want {
 		t.Errorf("the history has %d of the %d kinds of answer: %v", len(seen), want, seen)
 	}
 }

@@ -2,16 +2,18 @@ package dibs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/pgtest"
-	"github.com/dibs/dibs/internal/store"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 func (n node) apply(rules string, dry bool) (sum ApplySummary, findings []string) {
@@ -24,7 +26,7 @@ func (n node) apply(rules string, dry bool) (sum ApplySummary, findings []string
 }
 
 func TestApplyRules(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
+	onEachStore(t, func(t *testing.T, db string) {
 		server, n := openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db, NoFilter: true})
 		n.claim("jane.roe", "a")
 		n.claim("janeroe", "b")
@@ -68,7 +70,7 @@ func TestRulesWithTheSameKeysKeepTheFilter(t *testing.T) {
 // Writes come between all the transactions of a change. The result must be that of a change made after them.
 func TestApplyRulesCatchesUpWithWrites(t *testing.T) {
 	for _, way := range [][2]string{{"default", "gmail"}, {"gmail", "default"}} {
-		onBothStores(t, func(t *testing.T, db string) {
+		onEachStore(t, func(t *testing.T, db string) {
 			writer := openNode(t, Config{DB: db, Rules: way[0], NoFilter: true, Lease: shortLease})
 			rng := rand.New(rand.NewPCG(3, 4))
 			name := func() string {
@@ -85,7 +87,7 @@ func TestApplyRulesCatchesUpWithWrites(t *testing.T) {
 					case 5:
 						_, _ = writer.Release(t.Context(), ReleaseRequest{Name: name(), Owner: owner})
 					default:
-						_, _ = writer.Release(t.Context(), ReleaseRequest{Name: name(), Force: true})
+						_, _ = writer.Transfer(t.Context(), TransferRequest{Name: name(), Owner: owner, ToOwner: fmt.Sprint(rng.IntN(3))})
 					}
 				}
 			}
@@ -93,21 +95,25 @@ func TestApplyRulesCatchesUpWithWrites(t *testing.T) {
 
 			n := openNode(t, Config{DB: db, NoFilter: true})
 			var last string
-			rounds := 0
+			var rounds int
+			var hooked sync.Mutex // the job renews its lease from another goroutine
 			setHook(&n.spy.afterWrite, func() {
+				hooked.Lock()
+				defer hooked.Unlock()
 				if rules, err := writer.Rules(t.Context()); err == nil && rules.MinLength() == map[string]int{"default": 3, "gmail": 6}[way[0]] {
 					scramble()
 					last, rounds = writer.exported(), rounds+1
 				}
 			})
-			sum, _ := n.apply(way[1], false)
+			n.apply(way[1], false)
 
 			calm := openNode(t, Config{DB: sqlitePath(t), Rules: way[0], NoFilter: true, Lease: shortLease})
 			calm.load(last, ImportOptions{})
 			calm.apply(way[1], false)
-			if got, want := writer.exported(), calm.exported(); got != want || rounds < 3 || sum.Names != calm.stats().Names {
-				t.Errorf("%v after %d rounds, with %d names:\n%s\nwant\n%s", way, rounds, sum.Names, got, want)
+			if got, want := writer.owners(), calm.owners(); got != want || rounds < 3 {
+				t.Errorf("%v after %d rounds:\n%s\nwant\n%s", way, rounds, got, want)
 			}
+			writer.expectWhole()
 			for _, owner := range []string{"0", "1", "2"} {
 				if got, want := writer.forget(owner), calm.forget(owner); got != want {
 					t.Errorf("owner %s has %d names, want %d", owner, got, want)
@@ -117,15 +123,32 @@ func TestApplyRulesCatchesUpWithWrites(t *testing.T) {
 	}
 }
 
+// owners lists the claims, and the keys that are taken.
+func (n node) owners() string {
+	var lines []string
+	for line := range strings.Lines(n.exported()) {
+		var e struct{ Name, Owner, State, Key string }
+		must(n.t, json.Unmarshal([]byte(line), &e))
+		if e.State == "claimed" {
+			lines = append(lines, e.Key+" "+e.Name+" "+e.Owner)
+		}
+		if e.State == "claimed" || e.State == "cooling" {
+			lines = append(lines, e.Key)
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(slices.Compact(lines), "\n")
+}
+
 func TestAKilledChangeLeavesTheOldRules(t *testing.T) {
-	onBothStores(t, func(t *testing.T, db string) {
-		n := openNode(t, Config{DB: db, Lease: shortLease})
+	onEachStore(t, func(t *testing.T, db string) {
+		n := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
 		n.claim("jane.roe", "a")
 		before := n.exported()
 		ctx, cancel := context.WithCancel(t.Context())
 		setHook(&n.spy.afterWrite, func() {
-			if n.spy.writes.Load() > 2 {
-				cancel()
+			if meta := n.db.Latest(); meta.Rows() == 1 && n.db.Catalog().Space(DefaultSpace).Next != nil {
+				cancel() // the name has just been copied
 			}
 		})
 		if _, err := n.ApplyRules(ctx, "gmail", ApplyOptions{}); !errors.Is(err, context.Canceled) || n.exported() != before {
@@ -133,16 +156,10 @@ func TestAKilledChangeLeavesTheOldRules(t *testing.T) {
 		}
 		n.expect(true, "janeroe")
 
-		hasShadow := func() bool {
-			return nil == n.store.Write(t.Context(), func(tx store.Tx) error {
-				_, err := tx.Get(store.Shadow, []string{"x"})
-				return err
-			})
-		}
-		left := hasShadow()
-		n.pass(time.Minute)
-		if must(t, n.sweep(t.Context())); !left || hasShadow() {
-			t.Errorf("shadow tables before the sweep: %v, after: %v", left, hasShadow())
+		rows := func() int64 { meta := n.db.Latest(); return meta.Rows() }
+		left := rows()
+		if n.sweep(); left != 2 || rows() != 1 || n.exported() != before {
+			t.Errorf("%d rows before the sweep, and %d after", left, rows())
 		}
 	})
 }
@@ -151,15 +168,13 @@ func TestKeysFromOtherUnicodeTablesAreRefusedUntilRekeyed(t *testing.T) {
 	db := sqlitePath(t)
 	old := openNode(t, Config{DB: db, Rules: "unicode", NoFilter: true, Lease: shortLease})
 	old.claim("müller", "a")
-	_, err := store.Update(t.Context(), old.store, func(e *store.Edit) error {
-		rules, err := e.Rules()
-		rules.KeyVersion, e.State.Epoch = "older", store.NewToken()
-		return errors.Join(err, e.SetRules(rules))
-	})
-	must(t, err)
+	must(t, old.changeCatalog(t.Context(), func(_ *txn.Txn, c *catalog.Catalog) error {
+		c.Space(DefaultSpace).KeyVersion = "older"
+		return nil
+	}))
 
 	n := openNode(t, Config{DB: db})
-	if _, err := n.Check(t.Context(), "müller"); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "rules apply") {
+	if _, err := n.Check(t.Context(), "müller"); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "rules apply") {
 		t.Errorf("got %v", err)
 	}
 	n.apply("unicode", false)
@@ -175,18 +190,49 @@ func TestApplyingTheSameRulesDisturbsNoImport(t *testing.T) {
 	n.expect(false, "robin")
 }
 
-func TestNewTablesKeepTheOwnerAndTheGrants(t *testing.T) {
-	server, db := pgtest.Shared(t), pgtest.URL(t)
-	as := func(role string) string { return strings.Replace(db, pgtest.Role+"@", role+"@", 1) }
-	owner := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
-	role := fmt.Sprint("Guest", store.NewToken())
-	must(t, server.Admin(`CREATE ROLE "`+role+`" LOGIN`))
-	must(t, pgtest.Exec(db, `GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO "`+role+`"`))
-	guest := openNode(t, Config{DB: as(role), NoFilter: true})
+// A change of rules makes no table, so publications, grants and row security stay as they are.
+func TestAChangeOfRulesNeedsNoDDLAndOneConnection(t *testing.T) {
+	db := pgtest.URL(t)
+	must(t, Init(t.Context(), Config{DB: db, Lease: shortLease}))
+	must(t, pgtest.Exec(strings.Replace(db, pgtest.Role+"@", "postgres@", 1), `
+		CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'DDL'; END $$;
+		CREATE EVENT TRIGGER refuse ON ddl_command_start EXECUTE FUNCTION refuse()`))
+	n := openReal(t, Config{DB: db + "&pool_max_conns=1"})
+	n.claim("jane.roe", "a")
+	n.apply("gmail", false)
+	must(t, n.AddSpace(t.Context(), "slugs", SpaceOptions{}))
+	must(t, n.DropSpace(t.Context(), "slugs"))
+	n.expect(false, "janeroe")
+}
 
-	openNode(t, Config{DB: as("postgres"), NoFilter: true}).apply("gmail", false)
-	owner.claim("jane.roe", "a")
-	guest.claim("john.doe", "b")
-	owner.apply("default", false)
-	guest.expect(false, "jane.roe", "john.doe")
+func TestReservationsAtOnceLoseNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db string) {
+		nodes := []node{openNode(t, Config{DB: db, Lease: shortLease}), openNode(t, Config{DB: db})}
+		nodes[0].claim("brand2", "a")
+		brands := numbered("brand", 10)[2:]
+		var operators sync.WaitGroup
+		for i, name := range brands {
+			operators.Go(func() {
+				res, err := nodes[i%2].Reserve(t.Context(), ReserveRequest{Name: name})
+				if err != nil || !res.Changed || (res.Owner == "a") != (i == 0) {
+					t.Errorf("%s: %+v, %v", name, res, err)
+				}
+			})
+		}
+		operators.Wait()
+		nodes[0].apply("unicode", false) // which was written without them
+		for _, name := range brands {
+			if res := nodes[1].check(name); res.Reason != "reserved" {
+				t.Errorf("%+v", res)
+			}
+		}
+		must(t, errOf(nodes[0].Unreserve(t.Context(), ReserveRequest{Name: "brand3"})))
+		nodes[1].claim("brand3", "b")
+
+		denying := rulesFile(t, `preset = "unicode"`+"\n"+`deny = ["*3"]`)
+		nodes[1].claim("other3", "c")
+		if sum, findings := nodes[0].apply(denying, true); !slices.Contains(findings, "reserved other3 1") || sum.Reserved != 1 {
+			t.Errorf("%+v, %q", sum, findings)
+		}
+	})
 }

@@ -83,6 +83,9 @@ func New(db *txn.DB, o Options) *Writer {
 	return &Writer{db: db, Options: o, queue: make(chan *request, maxWaiting), stopped: make(chan struct{})}
 }
 
+// Waiting is the number of requests in the queue.
+func (w *Writer) Waiting() int { return len(w.queue) }
+
 // Do carries out an operation, and returns when no node can answer without it. With a ticket whose transaction is
 // open, the operation is accepted and its keys are kept.
 func (w *Writer) Do(ctx context.Context, op Op, ticket string) (Result, error) {

@@ -41,7 +41,7 @@ func Survey(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o
 		if err != nil {
 			return err
 		}
-		sameKeys = s.KeyVersion == rules.KeyVersion()
+		rules, sameKeys = carryAmendments(s.Rules, rules), s.KeyVersion == rules.KeyVersion()
 		next, seed := catalog.Generation{ID: s.ID, Rules: rules}, maphash.MakeSeed()
 		sum.rows, err = t.Entries(s.Range(), func(old string, e ledger.Entry) error {
 			if e.End() == 0 { // a trace or a redirect keeps no key
