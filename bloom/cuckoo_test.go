@@ -2,6 +2,7 @@ package bloom
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -113,5 +114,21 @@ func TestNestKernelsEqualPortable(t *testing.T) {
 				t.Fatalf("%d bits: the kernels differ", printBits)
 			}
 		})
+	}
+}
+
+func TestCuckooFilesThatNoFilterWroteAreRefused(t *testing.T) {
+	for name, spoil := range map[string]func(*nest){
+		"gap":            func(n *nest) { n.flip(0, 1, 5) },
+		"no fingerprint": func(n *nest) { n.overflow.add(place{0, 0}, 1, true) },
+		"no such bucket": func(n *nest) { n.overflow.add(place{n.buckets, 1}, 1, true) },
+	} {
+		c := made(NewCuckoo[string](10, 0.01))
+		spoil(&c.nest)
+		for reader, err := range readErrors(c, fileOf(c)) {
+			if !errors.Is(err, ErrCorrupt) {
+				t.Errorf("%s, reader %d: %v", name, reader, err)
+			}
+		}
 	}
 }

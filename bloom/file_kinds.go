@@ -1,6 +1,7 @@
 package bloom
 
 import (
+	"cmp"
 	"runtime"
 	"time"
 )
@@ -109,7 +110,7 @@ func (d *decoder) nest(h *header, n *nest) error {
 	}
 	defer runtime.KeepAlive(list)
 	if !d.trusted {
-		if err := n.checkList(list.bytes); err != nil {
+		if err := cmp.Or(n.checkList(list.bytes), n.countKeys()); err != nil {
 			return err
 		}
 	}
@@ -118,6 +119,6 @@ func (d *decoder) nest(h *header, n *nest) error {
 		return nil
 	}
 	n.adoptList(list.bytes)
-	n.countKeys()
+	n.keys += n.overflow.copies
 	return nil
 }

@@ -25,7 +25,7 @@ type nest struct {
 	// slot. Otherwise they are 0, and the kernels leave the work to their twins.
 	ones, highs uint64
 
-	keys     uint64 // in the table and the overflow, repeats included; 0 in a View
+	keys     uint64 // in the table and the overflow, repeats included; not kept in a View
 	overflow overflow
 }
 
@@ -109,16 +109,16 @@ func (n *nest) flip(bucket, i, change uint64) {
 // isZero returns 1 for an empty slot and 0 for a fingerprint, with no branch to mispredict.
 func isZero(slot uint64) uint64 { return (slot - 1) >> 63 }
 
-// matches returns a bit for each slot of a bucket that holds print.
-func (n *nest) matches(bucket, print uint64) uint64 {
+// matches returns a bit for each slot of a bucket that holds want.
+func (n *nest) matches(bucket, want uint64) uint64 {
 	bit, width := bucket*n.bucketBits, n.printBits
-	return isZero(n.slotAt(bit)^print) | isZero(n.slotAt(bit+width)^print)<<1 |
-		isZero(n.slotAt(bit+2*width)^print)<<2 | isZero(n.slotAt(bit+3*width)^print)<<3
+	return isZero(n.slotAt(bit)^want) | isZero(n.slotAt(bit+width)^want)<<1 |
+		isZero(n.slotAt(bit+2*width)^want)<<2 | isZero(n.slotAt(bit+3*width)^want)<<3
 }
 
-// find returns the first slot of a bucket that holds print, or else bucketSlots.
-func (n *nest) find(bucket, print uint64) uint64 {
-	return uint64(bits.TrailingZeros64(n.matches(bucket, print) | 1<<bucketSlots))
+// find returns the first slot of a bucket that holds want, or else bucketSlots.
+func (n *nest) find(bucket, want uint64) uint64 {
+	return uint64(bits.TrailingZeros64(n.matches(bucket, want) | 1<<bucketSlots))
 }
 
 func (n *nest) inTable(p place) bool {
@@ -219,10 +219,17 @@ func (n *nest) removeFrom(p place) bool {
 	return true
 }
 
-// countKeys reads the whole table.
-func (n *nest) countKeys() {
-	n.keys = n.overflow.copies
+// countKeys reads the whole table, and refuses one that has a gap in a bucket.
+func (n *nest) countKeys() error {
+	const allSlots = 1<<bucketSlots - 1
+	var gaps uint64
 	for bucket := range n.buckets {
-		n.keys += uint64(bucketSlots - bits.OnesCount64(n.matches(bucket, 0)))
+		used := n.matches(bucket, 0) ^ allSlots
+		gaps |= used & (used + 1)
+		n.keys += uint64(bits.OnesCount64(used))
 	}
+	if gaps != 0 {
+		return corruptf("a bucket does not fill from its first slot")
+	}
+	return nil
 }

@@ -56,7 +56,8 @@ func estimateDistinct(runs *hashRuns) uint64 {
 	for ; seen < partitions && len(sample.hashes) < sampleKeys; seen++ {
 		runs.each(seen, seen+1, sample.addAll)
 	}
-	return uint64(len(sample.hashes)) * partitions / uint64(seen)
+	// Only keys chosen to crowd the first partitions reach this bound.
+	return min(uint64(len(sample.hashes))*partitions/uint64(seen), 2*uint64(runs.count()))
 }
 
 // A pieceBuilder is the memory of one goroutine.

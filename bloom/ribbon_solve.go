@@ -78,15 +78,15 @@ func step(rows []pivot, pending *[pendingEquations]equation, n int) int {
 		row := &rows[e.row]
 		old := *row
 		*row = pivot{e.coefficients, e.print}
-		coefficients, print := e.coefficients^old.coefficients, e.print^old.print
+		coefficients, sum := e.coefficients^old.coefficients, e.print^old.print
 		if coefficients == 0 {
-			if print != 0 {
+			if sum != 0 {
 				return -1
 			}
 			continue
 		}
 		skip := uint64(bits.TrailingZeros64(coefficients))
-		pending[left%pendingEquations] = equation{e.row + skip, coefficients >> (skip & 63), print}
+		pending[left%pendingEquations] = equation{e.row + skip, coefficients >> (skip & 63), sum}
 		left += old.coefficients & 1
 	}
 	return int(left)
@@ -100,11 +100,11 @@ func (s *solver) substitute(words []uint64, column uint64) {
 	for block := len(s.rows)/blockRows - 1; block >= 0; block-- {
 		rows := (*[blockRows]pivot)(s.rows[block*blockRows:])
 		for i := blockRows - 1; i >= 0; i-- {
-			later, print := rows[i].coefficients>>1, rows[i].print>>(column&63)
-			a = 2*a + parity(a&later) ^ print&1
-			b = 2*b + parity(b&later) ^ print>>1&1
-			c = 2*c + parity(c&later) ^ print>>2&1
-			d = 2*d + parity(d&later) ^ print>>3&1
+			later, sum := rows[i].coefficients>>1, rows[i].print>>(column&63)
+			a = 2*a + parity(a&later) ^ sum&1
+			b = 2*b + parity(b&later) ^ sum>>1&1
+			c = 2*c + parity(c&later) ^ sum>>2&1
+			d = 2*d + parity(d&later) ^ sum>>3&1
 		}
 		copy(words[uint64(block)*s.columns:][column:s.columns], []uint64{a, b, c, d})
 	}

@@ -1,8 +1,11 @@
 package bloom
 
+import "runtime"
+
 // Static is the smallest filter, for a set that is known in advance: no key can be
 // added later. It is a Ribbon filter, and takes at most 9% more than log2(1/rate)
-// bits a key, rounded up to whole bits, where a Bloom filter takes 44% more.
+// bits a key, rounded up to whole bits, from a million keys. A Bloom filter takes
+// 44% more.
 //
 // It is safe for concurrent use. Make one with [NewStatic] or a [StaticBuilder]:
 // the zero value is only a target for unmarshalling.
@@ -61,6 +64,7 @@ func (b *StaticBuilder[K]) Add(key K) {
 	if room := b.hashes.extend(1); len(room) > 0 {
 		room[0] = hashKey(b.hashes.hasher, key)
 	}
+	runtime.KeepAlive(b)
 }
 
 // AddAll is Add for each key, and faster.

@@ -125,14 +125,16 @@ func TestStaticDependsOnlyOnTheSetOfKeys(t *testing.T) {
 
 // Whoever knows the seed can choose keys that all fall in one shard.
 func TestStaticTakesACrowdedShard(t *testing.T) {
-	var keys []uint64
-	for key, h := uint64(0), newHasher(0); len(keys) < 60_000; key++ {
-		if h.sumInteger(key)>>58 == 63 {
-			keys = append(keys, key)
+	for _, prefix := range []uint64{0, 63} {
+		var keys []uint64
+		for key, h := uint64(0), newHasher(0); len(keys) < 60_000; key++ {
+			if h.sumInteger(key)>>58 == prefix {
+				keys = append(keys, key)
+			}
 		}
-	}
-	if s := made(NewStatic(keys, 0.01)); passed(s, keys) != len(keys) || s.Info().Bits > 9*uint64(len(keys)) {
-		t.Errorf("%d of %d keys pass in %d bits", passed(s, keys), len(keys), s.Info().Bits)
+		if s := made(NewStatic(keys, 0.01)); passed(s, keys) != len(keys) || s.Info().Bits > 9*uint64(len(keys)) {
+			t.Errorf("%d of %d keys pass in %d bits", passed(s, keys), len(keys), s.Info().Bits)
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ func (b *benchmark) printLoader() {
 	const batch = 8192
 	var columns [][]result
 	for _, size := range b.sizes {
-		w := newWorkload(b.words.appendKey, size, 4*b.timed, b.timed)
+		w := newWorkload(b.words.appendKey, size, maxHeld, b.timed)
 		w.adds = w.held
 		plain, shared := must(bloom.New[string](w.capacity, w.rate)), must(bloom.NewConcurrent[string](w.capacity, w.rate))
 		loader := plain.Loader()
