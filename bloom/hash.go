@@ -55,7 +55,7 @@ func (h hasher) sumInteger(key uint64) uint64 {
 
 // sumAllPortable hashes len(hashes) keys, from the given one on.
 func sumAllPortable(h hasher, keys batch, from int, hashes []uint64) {
-	if keys.integer.is {
+	if keys.ofIntegers() {
 		for i, key := range keys.integers(from, hashes) {
 			hashes[i] = h.sumInteger(key)
 		}

@@ -59,9 +59,9 @@ func hashKey[K Key](h hasher, key K) uint64 {
 // sumAll hashes len(hashes) keys, from the given one on.
 func (h hasher) sumAll(keys batch, from int, hashes []uint64) {
 	switch {
-	case !keys.integer.is && active != portable:
+	case !keys.ofIntegers() && active != portable:
 		ahead := min(chunkKeys, keys.count-from-len(hashes))
-		sumStrings(h, keys.at(from), keys.stride, hashes, uintptr(ahead)*keys.stride)
+		sumStrings(h, keys.at(from), keys.stride(), hashes, uintptr(ahead)*keys.stride())
 	case active == avx512:
 		sumIntegers(h, &keys.integers(from, hashes)[0], hashes)
 	default:

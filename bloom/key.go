@@ -62,34 +62,52 @@ func keyBytes[K Key](key K, spare *integerBytes) string {
 
 // A batch is a slice of keys with the type erased, so that the code under the
 // generic types exists once and kernels can walk it.
+//
+// It is three words, which calls pass in registers: small batches notice a fourth.
 type batch struct {
-	first   unsafe.Pointer
-	count   int
-	stride  uintptr // bytes from one key, or its header, to the next
-	integer integerType
+	first unsafe.Pointer
+	count int
+	shape keyShape
 }
 
-type integerType struct {
-	is   bool
-	sign signBit
-}
+// A keyShape is the bytes from one key, or its header, to the next, and two flags.
+type keyShape uintptr
+
+const (
+	integerKeys keyShape = 1 << (8 + iota)
+	signedKeys           // and narrower than 64 bits
+)
 
 func batchOf[K Key](keys []K) batch {
-	first := unsafe.Pointer(unsafe.SliceData(keys))
-	return batch{first, len(keys), unsafe.Sizeof(keys[0]), integerType{isInteger[K](), signBitOf[K]()}}
+	b := batch{unsafe.Pointer(unsafe.SliceData(keys)), len(keys), keyShape(unsafe.Sizeof(keys[0]))}
+	if isInteger[K]() {
+		b.shape |= integerKeys
+		if signBitOf[K]() != 0 {
+			b.shape |= signedKeys
+		}
+	}
+	return b
 }
 
+func (b batch) stride() uintptr { return uintptr(b.shape % integerKeys) }
+
+func (b batch) ofIntegers() bool { return b.shape&integerKeys != 0 }
+
 // at returns the address of key i, which must exist.
-func (b batch) at(i int) unsafe.Pointer { return unsafe.Add(b.first, uintptr(i)*b.stride) }
+func (b batch) at(i int) unsafe.Pointer { return unsafe.Add(b.first, uintptr(i)*b.stride()) }
 
 // integers returns the len(spare) keys from the given one on, as 64 bits each:
 // where they lie if they are as wide, and otherwise in spare.
 func (b batch) integers(from int, spare []uint64) []uint64 {
-	if b.stride == 8 {
+	if b.stride() == 8 {
 		return unsafe.Slice((*uint64)(b.at(from)), len(spare))
 	}
+	var sign signBit
+	if b.shape&signedKeys != 0 {
+		sign = 1 << (8*b.stride() - 1)
+	}
 	for i := range spare {
-		spare[i] = b.integer.sign.widen(b.at(from+i), b.stride)
+		spare[i] = sign.widen(b.at(from+i), b.stride())
 	}
 	return spare
 }
