@@ -126,7 +126,7 @@ func (r *Registry) judge(ctx context.Context, census *txn.Census, accept bool, s
 	case damage != nil && !accept:
 		o.Found(job.Finding{Kind: verify.WrongCount, Detail: damage.Error()})
 		if census.Meta.Sealed() {
-			err = r.db.Unseal(ctx)
+			err = r.db.Unseal(ctx, damage)
 		}
 		return false, err
 	}

@@ -187,7 +187,7 @@ func (k *keeper) scan(parent context.Context, m *memory, meta store.Meta, expect
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, store.ErrDamaged):
-		err = errors.Join(err, k.db.Unseal(parent))
+		err = errors.Join(err, k.db.Unseal(parent, err))
 	case err == nil:
 		k.rebuilds.Add(1)
 		if took := time.Since(started); took > time.Second {

@@ -65,8 +65,9 @@ func (db *DB) Watch(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-// Unseal stops every node from answering until an audit has passed.
-func (db *DB) Unseal(ctx context.Context) error {
+// Unseal stops every node from answering until an audit has passed. The damage is this node's answer meanwhile.
+func (db *DB) Unseal(ctx context.Context, damage error) error {
+	defer db.damage.Store(&damage)
 	_, err := db.update(ctx, func(t *Txn) error {
 		t.entry.Seal = new(int64(-1))
 		return nil

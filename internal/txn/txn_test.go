@@ -141,7 +141,7 @@ func TestAnUnsealedDatabaseIsRefusedUntilItsRowsAreCounted(t *testing.T) {
 			tx.Append(&store.Append{Token: store.NewToken(), Epoch: before.Epoch, NextEpoch: before.Epoch}))
 	})
 	must(t, err)
-	must(t, n.Unseal(ctx))
+	must(t, n.Unseal(ctx, txn.ErrUnsealed))
 
 	refuses := func(want error) {
 		t.Helper()
