@@ -87,7 +87,7 @@ func (s Space) SetRules(ctx context.Context, rules *names.Rules, o ApplyOptions)
 		if done, err = rekey.Apply(ctx, s.r.db, s.name, rules, options); err != nil {
 			return err
 		}
-		if err := s.r.settle(ctx); err != nil || len(s.r.db.Catalog().Retired) == 0 {
+		if err := s.r.settle(ctx); err != nil || !done.Copied {
 			return err
 		}
 		return rekey.Tidy(ctx, s.r.db, tidyPatience)

@@ -55,6 +55,7 @@ func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o 
 		if sum, err = Survey(ctx, db, space, rules, o); err != nil {
 			return err
 		}
+		sum.Copied = true
 		return (&change{j: j, space: space}).run(ctx, rules, sum.rows, o)
 	})
 	return sum, err

@@ -23,6 +23,7 @@ const (
 // Summary counts the keys under the new rules, and the names whose key changes.
 type Summary struct {
 	Names, Rekeyed int64
+	Copied         bool // into a new generation, which leaves the old one to Tidy
 
 	rows int64 // under the old
 }
