@@ -153,7 +153,7 @@ func TestImageServes(t *testing.T) {
 func checkAlerts(t *testing.T, metrics string) {
 	alerts := string(must(os.ReadFile("../alerts.yaml")))
 	for _, name := range regexp.MustCompile(`dibs_\w+|path="[^"]+"`).FindAllString(alerts, -1) {
-		if !strings.Contains(metrics, name) && !strings.HasPrefix(name, "dibs_tickets_") {
+		if !strings.Contains(metrics, name) {
 			t.Errorf("alerts.yaml uses %s, which /metrics lacks", name)
 		}
 	}
