@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -207,6 +208,8 @@ type spy struct {
 	members              atomic.Int64 // further members of shared keys that transactions have read
 	skew                 atomic.Int64
 	down                 atomic.Bool
+	inTurn               atomic.Bool // no write begins while another's hook runs
+	turn                 sync.Mutex
 	// Hooks run when a call has its answer, and before the caller does.
 	afterRead, afterPoll, afterWrite atomic.Pointer[func()]
 }
@@ -258,6 +261,10 @@ func (s *spy) Poll(ctx context.Context, seq int64) (store.Meta, []store.Entry, e
 }
 
 func (s *spy) Write(ctx context.Context, fn func(store.Tx) error) (store.Meta, error) {
+	if s.inTurn.Load() {
+		s.turn.Lock()
+		defer s.turn.Unlock()
+	}
 	s.writes.Add(1)
 	defer runHook(&s.afterWrite)
 	return s.Store.Write(ctx, func(tx store.Tx) error { return fn(spyTx{spyReader{tx, s}, tx}) })

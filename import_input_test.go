@@ -12,6 +12,9 @@ func TestImportFromItsOwnDatabase(t *testing.T) {
 	const query = `WITH RECURSIVE s(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM s WHERE id < 5000)
 		SELECT id, 'user' || id AS username FROM s WHERE EXISTS (SELECT 1 FROM dibs_meta)`
 	onEachStore(t, func(t *testing.T, db string) {
+		if strings.HasPrefix(db, "mysql") {
+			t.Skip("the query is not in MySQL's dialect, and internal/namequery tests that")
+		}
 		n := openNode(t, Config{DB: db, Lease: shortLease})
 		var got ImportLayout
 		sum, err := n.Import(t.Context(), nil, ImportOptions{From: db, Query: query, Understood: func(l ImportLayout) error {

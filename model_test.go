@@ -201,7 +201,7 @@ func TestHistoriesMatchTheModel(t *testing.T) {
 				if filter == "tiny" {
 					n.loadList(numbered("filler", 2000)) // sets every bit
 				}
-				playHistory(t, n, 800)
+				playHistory(t, n, 1000)
 				checks := n.stats().Checks
 				if (checks.Filter > 0) != (filter == "on") || (checks.Cache > 0) == (filter == "off") || checks.Database == 0 {
 					t.Errorf("the checks took the wrong ways: %+v", checks)
@@ -243,8 +243,10 @@ func playHistory(t *testing.T, n node, steps int) {
 		case dice < 52:
 			op = "rename"
 			to := name()
-			out, got = n.Rename(ctx, RenameRequest{From: text, To: to, Owner: who})
-			changed, want = m.rename(text, to, who)
+			for range 1 + rng.IntN(2) { // as after a lost reply
+				out, got = n.Rename(ctx, RenameRequest{From: text, To: to, Owner: who})
+				changed, want = m.rename(text, to, who)
+			}
 		case dice < 54:
 			if got, want := n.forget(who), m.forget(who); got != want {
 				t.Fatalf("step %d: forget released %d, want %d", step, got, want)
