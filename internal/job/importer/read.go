@@ -174,7 +174,7 @@ func (im *Importer) addName(row *namefile.Row) error {
 	entry := ledger.Entry{Member: ledger.Member{Name: row.Name, Owner: row.Owner, Role: ledger.Owner, Chain: x.Chain}}
 	if row.Export != nil {
 		if row.Name == "" && x.KeyVersion == place.KeyVersion && x.Key[0] != 0 {
-			key = append(prefix, x.Key...)
+			key = append(key[:len(prefix)], x.Key...)
 		}
 		if string(key[len(prefix):]) != string(x.Key) || len(key) > store.MaxKey {
 			return errOtherRules
