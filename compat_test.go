@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
 
+	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/pgtest"
 )
 
@@ -27,24 +29,60 @@ var v1Records = map[string]Record{
 
 func newYear(year int) time.Time { return time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC) }
 
-func TestSQLiteOfVersion1(t *testing.T) {
-	db := sqlitePath(t)
-	file, err := os.ReadFile("testdata/v1/sqlite.db")
+// restored returns a new database that holds a file of testdata.
+func restored(t *testing.T, path string) (db string) {
+	file, err := os.ReadFile(filepath.Join("testdata", path))
 	must(t, err)
-	must(t, os.WriteFile(db, file, 0o600))
-	openReal(t, Config{DB: db, MustExist: true}).expectVersion1()
+	switch filepath.Base(path) {
+	case "sqlite.db":
+		db = sqlitePath(t)
+		must(t, os.WriteFile(db, file, 0o600))
+	case "mysql.sql":
+		db = mysqltest.URL(t)
+		must(t, mysqltest.Exec(db, string(file)))
+	case "postgres.sql":
+		db = pgtest.URL(t)
+		psql := pgtest.Shared(t).Command("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", db)
+		psql.Stdin = bytes.NewReader(file)
+		if out, err := psql.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	default:
+		db = sqlitePath(t)
+		openReal(t, Config{DB: db, NoFilter: true}).load(string(file), ImportOptions{})
+	}
+	return db
+}
+
+func TestSQLiteOfVersion1(t *testing.T) {
+	openReal(t, Config{DB: restored(t, "v1/sqlite.db"), MustExist: true}).expectVersion1()
+}
+
+// The files in testdata/v2 are as fixed as those of version 1. Their pending ticket's table is lost.
+func TestVersion2(t *testing.T) {
+	for _, file := range []string{"sqlite.db", "postgres.sql", "mysql.sql", "export.jsonl"} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			n := openReal(t, Config{DB: restored(t, "v2/"+file), MustExist: true})
+			n.expectRecord("sam", Record{Name: "Sam", Owner: "1", State: Claimed, Others: []Member{{"sam", "2"}}})
+			n.expectRecord("first", Record{Name: "first", Owner: "3", State: Cooling})
+			n.leads("first", "second")
+			rec, err := n.In("handles", "t1").Lookup(t.Context(), "ZOË")
+			if history := n.history("first"); err != nil || rec.Owner != "4" || len(history) != 2 || n.check("acme").Reason != "reserved" {
+				t.Errorf("%+v, %v, %q", rec, err, history)
+			}
+			tickets, err := n.Tickets(t.Context())
+			must(t, err)
+			must(t, n.DecideTicket(t.Context(), tickets[0].ID, true))
+			n.expectRecord("pending", Record{Name: "pending", Owner: "5", State: Claimed})
+			n.expectWhole()
+		})
+	}
 }
 
 // The dump also has an attached table, one of whose rows is still in the inbox.
 func TestPostgresOfVersion1(t *testing.T) {
-	db := pgtest.URL(t)
-	dump, err := os.ReadFile("testdata/v1/postgres.sql")
-	must(t, err)
-	psql := pgtest.Shared(t).Command("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", db)
-	psql.Stdin = bytes.NewReader(dump)
-	if out, err := psql.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	db := restored(t, "v1/postgres.sql")
 	n := openReal(t, Config{DB: db, MustExist: true})
 	eventually(t, "the backfill that a restore calls for", func() bool { return n.Ready(t.Context()) == nil })
 	n.expectRecord("mirrored", Record{Name: "Mirrored", Owner: "20", State: Claimed})
