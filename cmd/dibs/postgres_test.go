@@ -12,7 +12,7 @@ import (
 	"github.com/dibs/dibs/internal/pgtest"
 )
 
-// One node on PostgreSQL goes through the backup and restore of docs/operations.md, and then an outage.
+// One node on PostgreSQL goes through a backup and restore, and then an outage.
 func TestOperatingOnPostgreSQL(t *testing.T) {
 	t.Parallel()
 	pg, err := pgtest.New()

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,16 +14,21 @@ import (
 
 const checkout = "../.."
 
-func codeBlocks(t *testing.T, language string) (blocks []string) {
-	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+func readPage(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+	return string(text)
+}
+
+func codeBlocks(t *testing.T, text, language string) (blocks []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
 		blocks = append(blocks, match[1])
 	}
 	if len(blocks) == 0 {
-		t.Fatalf("the README has no %s block", language)
+		t.Fatalf("the page has no %s block", language)
 	}
 	return blocks
 }
@@ -46,8 +52,9 @@ func TestTheReadmeIsTrue(t *testing.T) {
 			pgtest.Missing(t, err)
 		}
 	}
+	readme := readPage(t, filepath.Join(checkout, "README.md"))
 	dir, url := t.TempDir(), ""
-	for _, step := range strings.Split("\n"+codeBlocks(t, "console")[0], "\n$ ")[1:] {
+	for _, step := range strings.Split("\n"+codeBlocks(t, readme, "console")[0], "\n$ ")[1:] {
 		command, want, _ := strings.Cut(step, "\n")
 		if flags, ok := strings.CutPrefix(command, "dibs serve "); ok {
 			s, err := startServer(dir, nil, strings.Fields(strings.TrimSuffix(flags, "&"))...)
@@ -64,7 +71,7 @@ func TestTheReadmeIsTrue(t *testing.T) {
 		}
 	}
 
-	for _, source := range codeBlocks(t, "go") {
+	for _, source := range codeBlocks(t, readme, "go") {
 		file, program := filepath.Join(dir, "main.go"), filepath.Join(dir, "program.exe")
 		if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 			t.Fatal(err)
@@ -82,16 +89,26 @@ func TestTheReadmeIsTrue(t *testing.T) {
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
-	for _, page := range append(pages, filepath.Join(checkout, "README.md")) {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		text = regexp.MustCompile("(?s)```.*?```|`[^`]*`").ReplaceAll(text, nil) // f[T](x) is no link
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(string(text), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+	for _, page := range append(pages, filepath.Join(checkout, "README.md"), filepath.Join(checkout, "CHANGELOG.md")) {
+		text := regexp.MustCompile("(?s)```.*?```|`[^`]*`").ReplaceAllString(readPage(t, page), "") // f[T](x) is no link
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", page, link[1])
+			} else if link[2] != "" && !slices.Contains(anchors(readPage(t, target)), link[2]) {
+				t.Errorf("%s links to %s#%s, which is no heading", page, link[1], link[2])
 			}
 		}
 	}
+}
+
+func anchors(page string) (list []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		list = append(list, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return list
 }
