@@ -11,7 +11,7 @@ import (
 	"github.com/dibs/dibs/internal/txn"
 )
 
-// maxTicketOps bounds one transaction's writes, each of which is decided after all those before it.
+// maxTicketOps bounds one transaction's writes, which are one record.
 const maxTicketOps = 1000
 
 // Pending is the writes of one ticket, which were accepted and take effect if its transaction commits. Meanwhile the
@@ -108,7 +108,12 @@ func (p *Pending) rehearse(t *txn.Txn, further ...*plan) (func(key string) ledge
 
 // add decides a write after the ticket's earlier ones, and keeps it for the commit.
 func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
-	row, _, err := p.rehearse(t, next)
+	row, err := t.Row, t.Load(next.needs()...)
+	// The earlier writes matter only if they keep one of its keys, or a Forget may find one of theirs.
+	builds := next.Kind == ledger.Forget || slices.ContainsFunc(next.keys, func(key string) bool { return t.Row(key).Ticket == p.Ticket })
+	if err == nil && builds {
+		row, _, err = p.rehearse(t, next)
+	}
 	if err != nil {
 		return ledger.Outcome{}, err
 	}

@@ -229,7 +229,7 @@ func decide(t *txn.Txn, batch []*request) error {
 	return nil
 }
 
-// prefetch plans a batch, and reads what it needs in one round trip, or two if tickets have keys already.
+// prefetch plans a batch, and reads what it needs in one round trip, or two if tickets end.
 func prefetch(t *txn.Txn, batch []*request) error {
 	var keys, records []string
 	for _, r := range batch {
@@ -249,7 +249,7 @@ func prefetch(t *txn.Txn, batch []*request) error {
 	}
 	keys = keys[:0]
 	for _, r := range batch {
-		if r.ticket != "" {
+		if r.ticket != "" && r.fate != store.Open {
 			p, err := readPending(t, r.ticket)
 			if err != nil {
 				return err
