@@ -103,6 +103,10 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 	switch {
 	case errors.Is(err, txn.ErrChanged), err == nil && c.Attached() && !fed:
 		return true, nil
+	case errors.Is(err, txn.ErrUnsealed), errors.Is(err, store.ErrDamaged):
+		last := f.view.Load() // its lease would run on, over tables that are known to have changed
+		f.view.Store(&View{Catalog: last.Catalog, meta: last.meta})
+		return false, err
 	case err != nil:
 		return false, err
 	}
