@@ -71,7 +71,7 @@ func (b *bench) goAPI() error {
 			}
 			claim := func(name string) error {
 				_, err := r.Claim(ctx, dibs.ClaimRequest{Name: name, Owner: "id-" + name})
-				if errors.Is(err, dibs.ErrTaken) { // a lookalike of a stored name
+				if errors.Is(err, dibs.ErrTaken) || errors.As(err, new(*dibs.RuleError)) { // a lookalike of a stored name, or a staff word
 					return nil
 				}
 				return err
