@@ -272,7 +272,7 @@ func TestInitMendsADumpOfTheTablesAlone(t *testing.T) {
 
 func TestTablesAreClosedUntilGranted(t *testing.T) {
 	server, url := pgtest.Shared(t), pgtest.URL(t)
-	must(t, server.Admin("CREATE ROLE anon LOGIN"))
+	must(t, server.Admin("DO $$ BEGIN CREATE ROLE anon LOGIN; EXCEPTION WHEN duplicate_object THEN END $$")) // a repeated run has it
 	must(t, pgtest.Exec(url, "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO anon; ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO anon"))
 	tickets := create(t, url).(*postgres.Store).Tickets()
 	id, err := tickets.Create(t.Context(), nil)
