@@ -137,7 +137,7 @@ func (r *Registry) prepare(ctx context.Context) error {
 	c := r.config
 	_, err := r.db.Audit(ctx)
 	if err == nil {
-		err = r.db.View(ctx, func(*txn.Txn) error { return nil })
+		err = r.db.Refresh(ctx)
 	}
 	if errors.Is(err, store.ErrDamaged) && c.NoFilter && !c.Create {
 		return nil

@@ -109,7 +109,7 @@ func (db *DB) Poll(ctx context.Context, seq int64) (m store.Meta, c *catalog.Cat
 		err = db.trust(m)
 	}
 	if err == nil && db.Catalog().Epoch != m.Epoch {
-		err = db.refresh(ctx)
+		err = db.Refresh(ctx)
 	}
 	if c = db.Catalog(); err == nil && c.Epoch != m.Epoch {
 		err = ErrChanged
@@ -117,7 +117,8 @@ func (db *DB) Poll(ctx context.Context, seq int64) (m store.Meta, c *catalog.Cat
 	return m, c, entries, err
 }
 
-func (db *DB) refresh(ctx context.Context) error {
+// Refresh brings the catalogue up to date. It fails where View would.
+func (db *DB) Refresh(ctx context.Context) error {
 	return db.View(ctx, func(*Txn) error { return nil })
 }
 

@@ -53,7 +53,7 @@ func (w *Writer) admit(ctx context.Context, ticket string) (store.Fate, error) {
 	fates, err := w.fates(ctx, w.db.Catalog().Tickets, []string{ticket})
 	if errors.Is(err, ErrNoTable) || errors.Is(err, store.ErrOtherTickets) {
 		// The table may be newer than this node's catalogue.
-		if err = w.db.View(ctx, func(*txn.Txn) error { return nil }); err == nil {
+		if err = w.db.Refresh(ctx); err == nil {
 			fates, err = w.fates(ctx, w.db.Catalog().Tickets, []string{ticket})
 		}
 	}

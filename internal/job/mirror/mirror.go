@@ -77,7 +77,7 @@ func (m *Mirror) CatchUp(ctx context.Context) error {
 		c := m.db.Catalog()
 		if err := m.keepUp(ctx); !errors.Is(err, store.ErrUntrusted) {
 			return err
-		} else if m.db.View(ctx, func(*txn.Txn) error { return nil }) != nil || m.db.Catalog().Epoch == c.Epoch {
+		} else if m.db.Refresh(ctx) != nil || m.db.Catalog().Epoch == c.Epoch {
 			return err // and not because of a detach that this node had not seen
 		}
 	}
