@@ -117,9 +117,6 @@ func Miscount(found, expected int64) error {
 		store.ErrDamaged, found, expected)
 }
 
-// Inspect is View on a database that may be unsealed.
-func (db *DB) Inspect(ctx context.Context, fn func(*Txn) error) error { return db.view(ctx, fn) }
-
 // Census counts the rows of a view.
 func (t *Txn) Census() (c *Census, err error) {
 	c = &Census{Meta: t.Meta, Catalog: t.Catalog, Found: Counts{}, began: time.Now()}
@@ -144,7 +141,7 @@ func (t *Txn) Census() (c *Census, err error) {
 // Audit seals a database that another program has written, if it is whole. It reports whether it did.
 func (db *DB) Audit(ctx context.Context) (sealed bool, err error) {
 	var census *Census
-	err = db.view(ctx, func(t *Txn) (err error) {
+	err = db.Inspect(ctx, func(t *Txn) (err error) {
 		if !t.Meta.Sealed() {
 			census, err = t.Census()
 		}

@@ -124,7 +124,7 @@ func (db *DB) Refresh(ctx context.Context) error {
 
 // View runs fn on one state of the database. It may load, but nothing that it puts is stored.
 func (db *DB) View(ctx context.Context, fn func(*Txn) error) error {
-	return db.view(ctx, func(t *Txn) error {
+	return db.Inspect(ctx, func(t *Txn) error {
 		if err := db.trust(t.Meta); err != nil {
 			return err
 		}
@@ -132,7 +132,8 @@ func (db *DB) View(ctx context.Context, fn func(*Txn) error) error {
 	})
 }
 
-func (db *DB) view(ctx context.Context, fn func(*Txn) error) error {
+// Inspect is View on a database that may be unsealed.
+func (db *DB) Inspect(ctx context.Context, fn func(*Txn) error) error {
 	return db.Store.View(ctx, func(r store.Reader) error {
 		t, err := db.begin(ctx, r)
 		if err != nil {
