@@ -146,6 +146,14 @@ func (g *Generation) Range() store.Range {
 	return store.Prefix(string(binary.AppendUvarint([]byte{0}, uint64(g.ID))))
 }
 
+// Within returns the keys of one scope, or those of every scope if scope is empty.
+func (g *Generation) Within(scope string) store.Range {
+	if scope == "" {
+		return g.Range()
+	}
+	return Place{g, scope}.Range()
+}
+
 // Split takes a stored key apart. One that dibs cannot have made is of generation -1.
 func Split(stored string) (generation int64, scope, key string) {
 	if stored == "" || stored[0] != 0 {

@@ -76,20 +76,12 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 	return p, nil
 }
 
-// within returns the keys that a Forget covers in a generation.
-func (p *plan) within(g *catalog.Generation) store.Range {
-	if len(p.Scope) == 0 {
-		return g.Range()
-	}
-	return catalog.Place{Generation: g, Scope: string(p.Scope)}.Range()
-}
-
 // find gives a Forget its keys: those that mention the owner, and those of also that might.
 func (p *plan) find(t *txn.Txn, also []string) (err error) {
 	if p.Kind != ledger.Forget {
 		return nil
 	}
-	r := p.within(&p.space.Generation)
+	r := p.space.Within(string(p.Scope))
 	if p.keys, p.more, err = t.Owned(p.Owner, r, p.limit()); err != nil {
 		return err
 	}
@@ -221,7 +213,7 @@ func (p *plan) record(t *txn.Txn, out ledger.Outcome, changed []ledger.Row) {
 
 func (p *plan) eraseHistory(t *txn.Txn) error {
 	for _, g := range t.Catalog.Lineage(p.Space) {
-		more, err := t.EraseOwner(p.Owner, p.within(g), p.limit())
+		more, err := t.EraseOwner(p.Owner, g.Within(string(p.Scope)), p.limit())
 		if err != nil {
 			return err
 		}

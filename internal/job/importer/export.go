@@ -95,13 +95,6 @@ func untouched(s *catalog.Space) bool {
 	return s.Name == catalog.Default && s.Public && preset && len(reserved)+len(unreserved) == 0
 }
 
-func (x *exporter) within(g *catalog.Generation) store.Range {
-	if x.Scope == "" {
-		return g.Range()
-	}
-	return catalog.Place{Generation: g, Scope: x.Scope}.Range()
-}
-
 func (x *exporter) space(s *catalog.Space) error {
 	name := s.Name
 	if name == catalog.Default {
@@ -113,7 +106,7 @@ func (x *exporter) space(s *catalog.Space) error {
 		}
 	}
 	var key []byte
-	_, err := x.t.Entries(x.within(&s.Generation), func(stored string, e ledger.Entry) error {
+	_, err := x.t.Entries(s.Within(x.Scope), func(stored string, e ledger.Entry) error {
 		if e.Role == ledger.Left && e.Chain == 0 { // it serves only to know a repeat
 			return nil
 		}
@@ -154,7 +147,7 @@ func (x *exporter) history(s *catalog.Space, name string) error {
 		if err != nil {
 			break
 		}
-		err = reader.Events(x.within(g), 0, func(e store.Event) error {
+		err = reader.Events(g.Within(x.Scope), 0, func(e store.Event) error {
 			d, err := txn.DetailOf(e)
 			if err != nil {
 				return err
