@@ -13,7 +13,7 @@ func TestTheFilterSettlesFreeNamesWithoutAQuery(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db})
 		n.loadList(numbered("taken", 20000))
-		eventually(t, "a filter", func() bool { return n.stats().Filter.Ready })
+		n.awaitFilter()
 		n.spy.reads.Store(0)
 		var filtered, queried int64
 		for _, name := range numbered("free", 20000) {

@@ -68,16 +68,25 @@ func openNode(t testing.TB, c Config, tweaks ...func(*index.Options)) node {
 	c.Logger, c.Create = slog.New(slog.DiscardHandler), !c.MustExist
 	n := node{t: t, spy: &spy{}}
 	var err error
+	var filtered bool
 	n.Registry, err = open(t.Context(), c, func(s store.Store, o *index.Options) store.Store {
 		for _, tweak := range tweaks {
 			tweak(o)
 		}
-		n.spy.Store = s
+		n.spy.Store, filtered = s, !o.NoFilter
 		return n.spy
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, n.Close()) })
+	if filtered {
+		n.awaitFilter() // Open gives it only a moment, which a busy machine may miss
+	}
 	return n
+}
+
+func (n node) awaitFilter() {
+	n.t.Helper()
+	eventually(n.t, "a filter", func() bool { return n.stats().Filter.Ready })
 }
 
 func (n node) claim(name, owner string) {

@@ -43,7 +43,7 @@ func TestApplyRules(t *testing.T) {
 			}
 			server.expect(dry, "ja.neroe", "johndoe")
 		}
-		eventually(t, "a new filter", func() bool { return server.stats().Filter.Ready })
+		server.awaitFilter()
 		server.expect(false, "ja.neroe", "johndoe")
 
 		// Back again the owners part, and the erased name can no longer be told from its other spellings.
@@ -60,7 +60,7 @@ func TestApplyRules(t *testing.T) {
 
 func TestRulesWithTheSameKeysKeepTheFilter(t *testing.T) {
 	n := openNode(t, Config{DB: sqlitePath(t), Lease: shortLease})
-	eventually(t, "a filter", func() bool { return n.stats().Filter.Ready })
+	n.awaitFilter()
 	n.apply(rulesFile(t, `preset = "default"`+"\n"+`reserved = ["acme"]`), false)
 	if res := n.check("ACME"); res.Reason != "reserved" || n.spy.scans.Load() != 1 {
 		t.Errorf("%+v after %d scans", res, n.spy.scans.Load())
