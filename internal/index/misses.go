@@ -3,6 +3,8 @@ package index
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
@@ -12,8 +14,10 @@ import (
 const (
 	// maxWaitingKeys bounds the next query.
 	maxWaitingKeys = 1 << 16
-	// senders are enough that one slow query does not stall every miss, and few enough that misses share queries.
-	senders = 2
+	// A query waits for the one before it, so that misses share queries. After slowQuery another of the senders takes
+	// it, so that one slow query does not stall every miss.
+	slowQuery = 2 * time.Millisecond
+	senders   = 2
 )
 
 // misses gathers the keys that memory could not settle into one query. A check joins only a query that has not begun:
@@ -22,6 +26,7 @@ type misses struct {
 	mu   sync.Mutex
 	next *query
 	wake chan struct{} // there is a next query
+	last atomic.Pointer[query]
 }
 
 // query's results may be read once done is closed.
@@ -47,10 +52,17 @@ func (m *misses) join(keys []string) (*query, error) {
 }
 
 func (m *misses) take() *query {
+	if last := m.last.Load(); last != nil {
+		select {
+		case <-last.done:
+		case <-time.After(slowQuery):
+		}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	q := m.next
 	m.next = nil
+	m.last.Store(q)
 	return q
 }
 
