@@ -32,7 +32,7 @@ func TestOneKeyHasOneWinner(t *testing.T) {
 
 func TestWaitingWritesShareATransaction(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db string) {
-		const writes = 500
+		const writes = 100 // fewer than a crowd
 		n := openNode(t, Config{DB: db, NoFilter: true})
 		n.spy.writes.Store(0)
 		names := numbered("name", writes)
@@ -54,6 +54,37 @@ func TestWaitingWritesShareATransaction(t *testing.T) {
 		if got := n.spy.writes.Load(); got != 2 {
 			t.Errorf("%d transactions", got)
 		}
+	})
+}
+
+func TestACrowdOfWritesOverlapsTheTransactionBeforeIt(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db string) {
+		n := openNode(t, Config{DB: db, NoFilter: true})
+		names := numbered("name", 500)
+		var won atomic.Int64
+		var clients sync.WaitGroup
+		// The first transaction has read that its name is free, and goes on only when another has been stored.
+		setHook(&n.spy.afterRead, once(func() {
+			stored := make(chan struct{})
+			setHook(&n.spy.afterWrite, once(func() { close(stored) }))
+			for i, owner := range numbered("owner", 2*len(names)) {
+				clients.Go(func() {
+					if _, err := n.Claim(t.Context(), ClaimRequest{Name: names[i/2], Owner: owner}); err == nil {
+						won.Add(1)
+					} else if !errors.Is(err, ErrTaken) {
+						t.Error(err)
+					}
+				})
+			}
+			<-stored
+		}))
+		if _, err := n.Claim(t.Context(), ClaimRequest{Name: names[0], Owner: "first"}); err == nil {
+			won.Add(1)
+		}
+		if clients.Wait(); won.Load() != int64(len(names)) {
+			t.Errorf("%d winners of %d names", won.Load(), len(names))
+		}
+		n.expectWhole()
 	})
 }
 

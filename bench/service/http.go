@@ -124,7 +124,7 @@ func (b *bench) suggestions() error {
 func (b *bench) claims() error {
 	all := b.dibsContenders()
 	for _, c := range all {
-		c.connections = []int{claimConnections, checkConnections, 1}
+		c.connections = []int{claimConnections, 512, checkConnections, 1}
 	}
 	for _, pool := range []int{16, 64} {
 		for _, c := range []*contender{

@@ -18,6 +18,8 @@ const (
 	maxWaiting = 16384
 	// maxBatch keeps a crowd in several groups, so that one is stored while another waits and a third is answered.
 	maxBatch = 512
+	// crowd is the number of writes beside which a transaction's own cost is small.
+	crowd = 128
 	// Timeout runs from a write's arrival, so that its time in the queue counts.
 	Timeout = 5 * time.Second
 	// ticketPatience is how long a write waits for another transaction that has its name.
@@ -51,6 +53,7 @@ type Writer struct {
 	db *txn.DB
 	Options
 	queue   chan *request
+	crowded chan struct{} // a hint that the queue has grown to a crowd
 	stopped chan struct{}
 }
 
@@ -80,7 +83,9 @@ type request struct {
 
 // New returns a writer, which needs Run.
 func New(db *txn.DB, o Options) *Writer {
-	return &Writer{db: db, Options: o, queue: make(chan *request, maxWaiting), stopped: make(chan struct{})}
+	return &Writer{
+		db: db, Options: o, queue: make(chan *request, maxWaiting), crowded: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
 }
 
 // Waiting is the number of requests in the queue.
@@ -126,6 +131,12 @@ func (w *Writer) submit(ctx context.Context, requests ...*request) error {
 			return ErrOverloaded
 		}
 	}
+	if len(w.queue) >= crowd {
+		select {
+		case w.crowded <- struct{}{}:
+		default:
+		}
+	}
 	for _, r := range requests {
 		select {
 		case <-r.done:
@@ -141,12 +152,13 @@ func (w *Writer) submit(ctx context.Context, requests ...*request) error {
 	return nil
 }
 
-// Run commits all that waits as one transaction, again and again, until ctx ends. The wait for other nodes is off this
-// loop, so that it costs latency and no throughput.
+// Run commits all that waits as one transaction, again and again, until ctx ends. The next transaction starts when this
+// one is stored, or as soon as a crowd waits: that is then read and decided meanwhile.
 func (w *Writer) Run(ctx context.Context) {
-	var settling sync.WaitGroup
-	defer settling.Wait()
+	var batches sync.WaitGroup
+	defer batches.Wait()
 	defer close(w.stopped)
+	var previous chan struct{}
 	for {
 		var batch []*request
 		select {
@@ -161,24 +173,46 @@ func (w *Writer) Run(ctx context.Context) {
 		if batch = slices.DeleteFunc(batch, expire); len(batch) == 0 {
 			continue
 		}
-		meta, err := w.commit(ctx, batch)
-		if slices.ContainsFunc(batch, func(r *request) bool { return r.forgot }) {
-			w.Forgot()
+		stored := make(chan struct{})
+		batches.Go(func() { w.answer(ctx, batch, stored) })
+		if previous != nil {
+			<-previous // a third would only wait for the lock
 		}
-		settling.Go(func() {
-			if err == nil {
-				err = w.Settle(ctx, meta)
-			}
-			if err != nil && ctx.Err() != nil {
-				err = ErrStopped
-			}
-			for _, r := range batch {
-				if err != nil {
-					r.err = err
-				}
-				close(r.done)
-			}
-		})
+		previous = stored
+		w.awaitCrowd(stored)
+	}
+}
+
+// awaitCrowd returns when a crowd waits, or stored is closed.
+func (w *Writer) awaitCrowd(stored <-chan struct{}) {
+	for len(w.queue) < crowd {
+		select {
+		case <-w.crowded:
+		case <-stored:
+			return
+		}
+	}
+}
+
+// answer ends a batch's requests. It closes stored before it waits for other nodes, so that the wait costs latency and
+// no throughput.
+func (w *Writer) answer(ctx context.Context, batch []*request, stored chan<- struct{}) {
+	meta, err := w.commit(ctx, batch)
+	close(stored)
+	if slices.ContainsFunc(batch, func(r *request) bool { return r.forgot }) {
+		w.Forgot()
+	}
+	if err == nil {
+		err = w.Settle(ctx, meta)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = ErrStopped
+	}
+	for _, r := range batch {
+		if err != nil {
+			r.err = err
+		}
+		close(r.done)
 	}
 }
 
