@@ -11,6 +11,7 @@ import (
 
 	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/pgtest"
+	"github.com/dibs/dibs/names"
 )
 
 // The files in testdata/v1 were written by the first version, and stand for its users' databases: if this test fails,
@@ -131,4 +132,20 @@ func (n node) expectWhole() {
 	n.t.Helper()
 	_, err := n.Verify(n.t.Context(), VerifyOptions{Report: func(f Finding) { n.t.Errorf("verify lists %+v", f) }})
 	must(n.t, err)
+}
+
+func TestAnExportKeepsTheDefaultRulesOfVersion1(t *testing.T) {
+	stored, err := openReal(t, Config{DB: restored(t, "v1/sqlite.db"), NoFilter: true}).Rules(t.Context())
+	must(t, err)
+	rules, err := names.Parse(bytes.Replace(stored.TOML(), []byte(`"forever"`), []byte(`"30d"`), 1))
+	must(t, err)
+	old := openReal(t, Config{DB: sqlitePath(t), RuleSet: rules, NoFilter: true})
+	if preset, err := rules.Matches("default"); !preset {
+		t.Fatal("these are not the rules of version 1", err)
+	}
+	old.claim("alice", "1")
+	copied := openReal(t, Config{DB: sqlitePath(t), NoFilter: true})
+	copied.expect(false, "admin1")
+	copied.load(old.exported(), ImportOptions{})
+	copied.expect(true, "admin1")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
 	"github.com/dibs/dibs/internal/write"
+	"github.com/dibs/dibs/names"
 )
 
 // line is a line of an export that is not about a name.
@@ -90,9 +91,8 @@ func (x *exporter) writeLine(l line) error { return x.write(append(txn.Encode(l)
 
 // untouched reports whether a space is as a new database has it.
 func untouched(s *catalog.Space) bool {
-	reserved, unreserved := s.Rules.Amendments()
-	preset, _ := s.Rules.Matches("default")
-	return s.Name == catalog.Default && s.Public && preset && len(reserved)+len(unreserved) == 0
+	preset, err := names.Load("default")
+	return err == nil && s.Name == catalog.Default && s.Public && s.Rules.Equal(preset)
 }
 
 func (x *exporter) space(s *catalog.Space) error {
