@@ -64,7 +64,11 @@ func (s *Store) prepare(ctx context.Context, setup store.Setup) (created bool, e
 		}
 		return err
 	})
-	if code(err) == noPrivilege {
+	switch {
+	case code(err) != noPrivilege:
+	case created:
+		err = fmt.Errorf("%w (this role needs CREATE on the schema %q, or a schema of its own on the search_path)", err, s.schema)
+	default:
 		err = fmt.Errorf("%w (the owner of dibs's tables can open them to a role with `dibs init --grant ROLE`)", err)
 	}
 	return created, err
