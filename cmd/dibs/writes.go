@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,7 +148,8 @@ The exit status is 1 if the name is nobody's, or somebody else's.`,
 		case dibs.Claimed:
 			after = "still taken, by another owner of the same key"
 		}
-		return wire.Vacated(o), fmt.Sprintf("%s is released, and %s", cli.Printable(o.Name), after) + pendingNote(o.Pending), err
+		name := cmp.Or(o.Name, request.Name) // a forgotten owner's name has no spelling
+		return wire.Vacated(o), fmt.Sprintf("%s is released, and %s", cli.Printable(name), after) + pendingNote(o.Pending), err
 	})
 }
 
