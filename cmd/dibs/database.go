@@ -125,6 +125,9 @@ func withRegistry(cmd *cobra.Command, config dibs.Config, work func(*dibs.Regist
 		return errNoLocation
 	}
 	r, err := dibs.Open(cmd.Context(), config)
+	if config.Create && errors.Is(err, dibs.ErrNoDatabase) {
+		return err // the hint would be to do what has just failed
+	}
 	if err != nil {
 		return hinted(err)
 	}

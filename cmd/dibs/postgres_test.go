@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,6 +45,7 @@ func TestOperatingOnPostgreSQL(t *testing.T) {
 			t.Fatalf("dibs %v: %v, want %d\n%s", args, cmd.ProcessState, status, out)
 		}
 	}
+	wantRun(t, "init --db", 2, "make one with createdb\n", fmt.Sprintf("postgres://%s@127.0.0.1:%d/missing", pgtest.Role, pg.Port))
 	run(0, "import", "-", "--dry-run")
 	run(2, "check", "alice")
 	run(2, "serve", "--listen", "127.0.0.1:0")
