@@ -17,7 +17,7 @@ It may be repeated, as to grant another role or change the lease, and never touc
 		Args:    cli.Operands(cobra.NoArgs),
 	}
 	db := creationFlags(cmd)
-	cmd.Flags().StringArrayVar(&db.grant, "grant", nil, "let this PostgreSQL `role` use the tables; repeatable")
+	cmd.Flags().StringArrayVar(&db.grant, "grant", nil, "let this PostgreSQL `role` or MySQL account use the tables; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return withRegistry(cmd, creating(db.config(cmd)), func(r *dibs.Registry) error {
 			text := "the database exists, and is up to date: "
