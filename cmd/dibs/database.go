@@ -36,17 +36,20 @@ func locationFlag(cmd *cobra.Command) *database {
 	return d
 }
 
-// databaseFlags gives cmd --rules too.
+// databaseFlags gives --rules too, to a command that needs the database to exist.
 func databaseFlags(cmd *cobra.Command) *database {
-	d := locationFlag(cmd)
-	cmd.Flags().StringVar(&d.rules, "rules", "", "the `rules` of a new database's default space: "+rulesForms)
+	return locationFlag(cmd).rulesFlag(cmd, "fail unless the default space has these `rules`: ")
+}
+
+func (d *database) rulesFlag(cmd *cobra.Command, usage string) *database {
+	cmd.Flags().StringVar(&d.rules, "rules", "", usage+rulesForms)
 	settings(cmd.Flags(), "rules")
 	return d
 }
 
-// creationFlags gives --lease too, to a command that may create the database.
+// creationFlags gives --rules and --lease too, to a command that may create the database.
 func creationFlags(cmd *cobra.Command) *database {
-	d := databaseFlags(cmd)
+	d := locationFlag(cmd).rulesFlag(cmd, "the `rules` of a new database's default space: ")
 	cmd.Flags().DurationVar(&d.lease, "lease", 0, "how long a node may answer from memory after a poll, and a write waits for one that has died (default 40ms)")
 	settings(cmd.Flags(), "lease")
 	return d
