@@ -61,11 +61,20 @@ func (d *database) spaceFlag(cmd *cobra.Command) *database {
 	return d
 }
 
-// placeFlags gives cmd --space and --scope.
-func (d *database) placeFlags(cmd *cobra.Command) *database {
-	cmd.Flags().StringVar(&d.scope, "scope", "", "the tenant's `ID`, in a scoped space")
-	return d.spaceFlag(cmd)
+// onlySpaceFlag gives --space to a command that otherwise covers all spaces.
+func (d *database) onlySpaceFlag(cmd *cobra.Command) *database {
+	cmd.Flags().StringVar(&d.space, "space", "", "cover only this `space`, not all")
+	return d
 }
+
+// scopeFlag gives cmd --scope.
+func (d *database) scopeFlag(cmd *cobra.Command) *database {
+	cmd.Flags().StringVar(&d.scope, "scope", "", "the tenant's `ID`, in a scoped space")
+	return d
+}
+
+// placeFlags gives cmd --space and --scope.
+func (d *database) placeFlags(cmd *cobra.Command) *database { return d.spaceFlag(cmd).scopeFlag(cmd) }
 
 // in returns the part of r that --space and --scope name.
 func (d *database) in(r *dibs.Registry) dibs.Space { return r.In(d.space, d.scope) }

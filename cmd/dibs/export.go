@@ -16,7 +16,7 @@ With --space it prints only that space, and with --scope only that scope.`,
 		Example: "  dibs export > names.jsonl\n  dibs export --db dibs.db | dibs import - --db postgres://localhost/app",
 		Args:    cli.Operands(cobra.NoArgs),
 	}
-	db := databaseFlags(cmd).placeFlags(cmd)
+	db := databaseFlags(cmd).onlySpaceFlag(cmd).scopeFlag(cmd)
 	var options dibs.ExportOptions
 	cmd.Flags().BoolVar(&options.History, "history", false, "print the names' history too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -17,7 +17,7 @@ func newStatsCommand() *cobra.Command {
 		Long:  "Count the names in each space, or in the one given. The figures of a running server's filter and cache are at its /v1/stats.",
 		Args:  cli.Operands(cobra.NoArgs),
 	}
-	db := databaseFlags(cmd).spaceFlag(cmd)
+	db := databaseFlags(cmd).onlySpaceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return db.use(cmd, func(r *dibs.Registry) error {
 			stats, err := r.Stats(cmd.Context())

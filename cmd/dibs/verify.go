@@ -19,7 +19,7 @@ func newVerifyCommand() *cobra.Command {
 It prints one line for each difference or collision, then a summary, and exits with 1 if there was a difference.`,
 		Args: cli.Operands(cobra.NoArgs),
 	}
-	db := databaseFlags(cmd).spaceFlag(cmd)
+	db := databaseFlags(cmd).onlySpaceFlag(cmd)
 	var options dibs.VerifyOptions
 	cmd.Flags().String("state-dir", "", "")
 	_ = cmd.Flags().MarkDeprecated("state-dir", "the snapshot is in the database") // the flag exists
