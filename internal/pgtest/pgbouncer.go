@@ -46,7 +46,7 @@ server_round_robin = 1
 	}
 	stop = func() { _, _ = bouncer.Process.Kill(), bouncer.Wait() }
 	pooled = strings.Replace(url, fmt.Sprint(":", s.Port), fmt.Sprint(":", port), 1)
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if err = Exec(pooled, "SELECT 1"); err == nil {
 			return pooled, stop, nil
 		}
