@@ -9,7 +9,8 @@ import (
 var (
 	started *Server
 	shared  = sync.OnceValues(func() (_ *Server, err error) {
-		started, err = New("fsync=off", "max_connections=300")
+		// Autovacuum would take locks and transaction ids at moments that no test chooses.
+		started, err = New("fsync=off", "autovacuum=off", "max_connections=300")
 		return started, err
 	})
 )
