@@ -28,11 +28,23 @@ func TestMain(m *testing.M) {
 	status := m.Run()
 	pgtest.CloseShared()
 	mysqltest.CloseShared()
-	if err := goleak.Find(); status == 0 && err != nil {
+	if err := leaks(); status == 0 && err != nil {
 		fmt.Println(err)
 		status = 1
 	}
 	os.Exit(status)
+}
+
+// patience bounds each wait for something that must happen. Only a failing test uses it up.
+const patience = time.Minute
+
+// leaks lists the goroutines that do not end. Goleak alone gives them half a second, and drivers close in the background.
+func leaks() error {
+	for deadline := time.Now().Add(patience); ; {
+		if err := goleak.Find(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // shortLease makes writes quick in tests that do not look at the lease.
@@ -189,7 +201,7 @@ func errOf[T any](_ T, err error) error { return err }
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("never happened:", what)
 		}
