@@ -337,5 +337,8 @@ func openReal(t *testing.T, c Config) node {
 	r, err := Open(t.Context(), c)
 	must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
+	if !c.NoFilter {
+		r.index.AwaitFilter(t.Context(), patience) // or its scan may meet the damage that a test does next
+	}
 	return node{Registry: r, t: t}
 }
