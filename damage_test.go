@@ -12,19 +12,23 @@ import (
 	"github.com/dibs/dibs/internal/pgtest"
 )
 
-// neverAvailable waits for a node's lasting answer, which is the error that it returns, if any.
-func (n node) neverAvailable(name string) (err error) {
+// neverAvailable waits for a node to report damage, or else to say that a name is taken. An audit in the middle of a
+// restore finds damage too, which the node reports until the next one.
+func (n node) neverAvailable(name string, damaged bool) {
 	n.t.Helper()
-	eventually(n.t, "an answer, or damage", func() bool {
-		must(n.t, n.t.Context().Err())
+	eventually(n.t, "the node's lasting answer", func() bool {
 		_, _ = n.index.Latest(n.t.Context()) // another program's write waits for no lease
-		var res Result
-		if res, err = n.Check(n.t.Context(), name); res.Available {
-			n.t.Fatalf("%+v", res)
+		res, err := n.Check(n.t.Context(), name)
+		switch {
+		case errors.Is(err, ErrDamaged):
+			return damaged
+		case errors.Is(err, ErrUnavailable):
+			return false
+		case err != nil || res.Available || damaged:
+			n.t.Fatalf("%+v, %v", res, err)
 		}
-		return !errors.Is(err, ErrUnavailable)
+		return true
 	})
-	return err
 }
 
 func TestAfterAnotherProgramsWrites(t *testing.T) {
@@ -56,12 +60,10 @@ func TestAfterAnotherProgramsWrites(t *testing.T) {
 			_ = server.Run("pg_restore", append(c.restore, "-d", db, dump)...) // which complains of tables that exist
 			truncated := strings.Contains(name, "TRUNCATE")
 			if truncated {
-				must(t, n.neverAvailable("robin"))
+				n.neverAvailable("robin", false)
 				must(t, pgtest.Exec(db, "TRUNCATE dibs_names"))
 			}
-			if err := n.neverAvailable("robin"); errors.Is(err, ErrDamaged) != c.damaged {
-				t.Fatalf("got %v", err)
-			}
+			n.neverAvailable("robin", c.damaged)
 			if !c.damaged {
 				n.expectWhole()
 				return
