@@ -55,7 +55,8 @@ func TestAfterAnotherProgramsWrites(t *testing.T) {
 			n := openReal(t, Config{DB: db, Create: true, Lease: shortLease})
 			n.expect(true, "robin")
 			if c.sql != "" {
-				must(t, pgtest.Exec(db, c.sql))
+				// Of a deadlock with a poll, the poll is then the one to fail.
+				must(t, pgtest.Exec(strings.Replace(db, pgtest.Role+"@", "postgres@", 1), "SET deadlock_timeout = '1min'; "+c.sql))
 			}
 			_ = server.Run("pg_restore", append(c.restore, "-d", db, dump)...) // which complains of tables that exist
 			truncated := strings.Contains(name, "TRUNCATE")
