@@ -148,17 +148,21 @@ func TestAForgottenOwnerIsInNoFile(t *testing.T) {
 		n.forget(owner)
 		forgotten = append(forgotten, []byte(owner))
 	}
-	eventually(t, "a scrub", func() bool {
-		info, err := os.Stat(db + "-wal")
-		return err == nil && info.Size() < 1<<20 && !n.forgot.Load()
-	})
-	for _, path := range []string{db, db + "-wal"} {
-		content, err := os.ReadFile(path)
-		must(t, err)
-		for _, owner := range forgotten {
-			if bytes.Contains(content, owner) {
-				t.Errorf("%s is still in %s", owner, filepath.Base(path))
+	left := func() (found []string) {
+		for _, path := range []string{db, db + "-wal"} {
+			content, err := os.ReadFile(path)
+			must(t, err)
+			for _, owner := range forgotten {
+				if bytes.Contains(content, owner) {
+					found = append(found, string(owner)+" in "+filepath.Base(path))
+				}
 			}
 		}
+		return found
+	}
+	// The flag falls when a scrub begins, so only the files tell of its end.
+	eventually(t, "a scrub that leaves no owner", func() bool { return !n.forgot.Load() && left() == nil })
+	if found := left(); found != nil { // a page may have moved between the two files while they were read
+		t.Errorf("there are still %q", found)
 	}
 }
