@@ -96,9 +96,8 @@ func TestAnInterruptedImportIsRunAgain(t *testing.T) {
 		}
 
 		ctx, cancel := context.WithCancel(t.Context())
-		n.spy.writes.Store(0)
 		setHook(&n.spy.afterWrite, func() {
-			if n.spy.writes.Load() > 2 { // the job has begun, and stored some names
+			if meta, _, _, err := n.spy.Read(ctx, nil, nil); err == nil && meta.Rows() > 0 {
 				cancel()
 			}
 		})
