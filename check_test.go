@@ -29,9 +29,8 @@ func TestTheFilterSettlesFreeNamesWithoutAQuery(t *testing.T) {
 		if reads := n.spy.reads.Load(); reads != queried || filtered < 19600 {
 			t.Errorf("%d checks were settled by the filter and %d were not, with %d queries", filtered, queried, reads)
 		}
-		if allocs := testing.AllocsPerRun(1000, func() { n.check("free7x") }); allocs > 0 {
-			t.Errorf("a check makes %v allocations", allocs)
-		}
+		// A check without a lease waits for a poll, and the count includes what other goroutines allocate.
+		eventually(t, "checks without allocations", func() bool { return testing.AllocsPerRun(1000, func() { n.check("free7x") }) == 0 })
 	})
 }
 
