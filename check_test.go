@@ -93,10 +93,11 @@ func TestAReadThatRacedWithAChangeIsNotCached(t *testing.T) {
 			n.pass(0) // the eviction has come and gone
 		}))
 		n.expect(true, "robin")
-		n.expect(false, "robin")
-		if res := n.check("robin"); res.Source != SourceCache {
-			t.Errorf("%+v", res)
-		}
+		// The cache also refuses a read that raced with the node's own joining of the readers.
+		eventually(t, "an answer from the cache", func() bool {
+			n.expect(false, "robin")
+			return n.check("robin").Source == SourceCache
+		})
 	})
 }
 
