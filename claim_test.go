@@ -198,7 +198,10 @@ func TestFreedNamesAreSweptAndLeaveTheFilter(t *testing.T) {
 			t.Fatalf("%d names are left", got)
 		}
 	}
-	eventually(t, "a rebuild", func() bool { f := n.stats().Filter; return f.Rebuilds+f.Loads > 1 && f.Keys <= uint64(count) })
+	eventually(t, "a rebuild", func() bool {
+		f := n.stats().Filter
+		return f.Ready && f.Rebuilds+f.Loads > 1 && f.Keys <= uint64(count)
+	})
 	if res := n.check("aaa2"); res.Source != SourceFilter && n.check("aaa3").Source != SourceFilter {
 		t.Errorf("%+v", res)
 	}
