@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/ledger"
@@ -67,4 +68,29 @@ func TestACommitThatARestoreHasUndoneIsNotActedOn(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowWriteStillLooksAtTheTicketInItsWay(t *testing.T) {
+	db, tickets := txntest.New(t), &table{fate: func() store.Fate { return store.Open }}
+	db.Commit(func(t *txn.Txn) error {
+		c := t.Catalog.Clone()
+		c.Tickets = "table"
+		return t.SetCatalog(c)
+	})
+	stall := func() {}
+	w := New(db.DB, Options{Tickets: tickets, Settle: func(context.Context, store.Meta) error {
+		stall()
+		return nil
+	}})
+	var running sync.WaitGroup
+	running.Go(func() { w.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	claim := Op{Kind: ledger.Claim, Space: catalog.Default, NewName: "wren", Owner: "ann"}
+	_, err := w.Do(t.Context(), claim, "ticket")
+	txntest.Must(t, err)
+
+	tickets.fate = func() store.Fate { return store.Void }
+	stall, claim.Owner = sync.OnceFunc(func() { time.Sleep(ticketPatience) }), "bob"
+	_, err = w.Do(t.Context(), claim, "")
+	txntest.Must(t, err)
 }

@@ -99,10 +99,14 @@ func (w *Writer) Do(ctx context.Context, op Op, ticket string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	for deadline := time.Now().Add(ticketPatience); ; {
+	var deadline time.Time
+	for {
 		r := &request{op: &op, ticket: ticket, fate: fate, epoch: epoch}
 		err := w.submit(ctx, r)
 		blocked, ok := errors.AsType[blockedError](err)
+		if ok && deadline.IsZero() { // time in the queue must not use up the look at a ticket that has long ended
+			deadline = time.Now().Add(ticketPatience)
+		}
 		switch {
 		case err == nil:
 			return r.result, nil
