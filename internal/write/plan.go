@@ -125,11 +125,12 @@ func (blockedError) Error() string { return ErrPending.Error() }
 
 // decide applies the plan to loaded rows, on behalf of a ticket or of none, and returns those that change.
 func (p *plan) decide(row func(key string) ledger.Row, ticket string, now ledger.Time) (ledger.Outcome, []ledger.Row, error) {
+	var blocked error
 	rows := make([]ledger.Row, 0, len(p.keys))
 	for i, key := range p.keys {
 		r := row(key)
-		if r.Ticket != "" && r.Ticket != ticket && !p.granted && p.broken == nil {
-			return ledger.Outcome{}, nil, blockedError{r.Ticket, p.NewName != "" && i == len(p.keys)-1}
+		if r.Ticket != "" && r.Ticket != ticket && !p.granted && blocked == nil {
+			blocked = blockedError{r.Ticket, p.NewName != "" && i == len(p.keys)-1}
 		}
 		r.Ticket = ""
 		rows = append(rows, r)
@@ -139,8 +140,11 @@ func (p *plan) decide(row func(key string) ledger.Row, ticket string, now ledger
 		Kind: p.Kind, Owner: p.Owner, Name: p.NewName, HeldBy: p.HeldBy, To: p.ToOwner,
 		For: cmp.Or(p.For, rules.HoldPeriod()), Force: p.Force, Chain: store.NewToken(), Granted: p.granted,
 	}, rows, now, rules.Cooldown())
-	if p.broken != nil && (err != nil || out.Changed || out.Name != p.NewName) {
+	switch {
+	case p.broken != nil && (err != nil || out.Changed || out.Name != p.NewName):
 		return ledger.Outcome{}, nil, p.broken
+	case blocked != nil:
+		return ledger.Outcome{}, nil, blocked
 	}
 	return out, changed, err
 }
