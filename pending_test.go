@@ -2,6 +2,7 @@ package dibs
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -19,5 +20,31 @@ func TestARepeatOfARefusedNameWaitsForItsTicket(t *testing.T) {
 	must(t, tx.Commit())
 	if out, err := a.Claim(t.Context(), ClaimRequest{Name: "ab", Owner: "a"}); !errors.As(err, new(*RuleError)) {
 		t.Errorf("a name that is b's: %+v, %v", out, err)
+	}
+}
+
+func TestATicketIsImportedSpaceBySpace(t *testing.T) {
+	a, c := lazyApp(t)
+	c.DB = sqlitePath(t)
+	next, ctx := openNode(t, c), t.Context()
+	a.addSpace("slugs", SpaceOptions{})
+	spaces := []string{DefaultSpace, "slugs"}
+	tx, ticket := a.begin()
+	for _, space := range spaces {
+		must(t, errOf(a.In(space, "").Claim(ctx, ClaimRequest{Name: "robin", Owner: "a", Ticket: ticket})))
+	}
+	for _, space := range append(spaces, spaces...) {
+		var export strings.Builder
+		must(t, errOf(a.In(space, "").Export(ctx, &export)))
+		next.load(export.String(), ImportOptions{})
+	}
+	if tickets, err := next.Tickets(ctx); err != nil || len(tickets) != 1 || tickets[0].Writes != 2 {
+		t.Errorf("%+v, %v", tickets, err)
+	}
+	must(t, tx.Commit())
+	for _, space := range spaces {
+		if rec, err := next.In(space, "").Lookup(ctx, "robin"); err != nil || rec.State != Claimed {
+			t.Errorf("%s: %+v, %v", space, rec, err)
+		}
 	}
 }

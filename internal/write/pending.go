@@ -3,6 +3,7 @@ package write
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/dibs/dibs/internal/catalog"
@@ -184,35 +185,53 @@ func (p *Pending) end(t *txn.Txn, committed bool) error {
 	return nil
 }
 
-// Restore makes tickets keep the keys that their writes have under the transaction's catalogue: after a change of
-// rules, or in the database that imports them. It needs the lock, and is ErrPending if two tickets now want one key.
+// Restore stores the writes that their tickets lack, and makes those keep the keys that the writes have under the
+// transaction's catalogue. It needs the lock, and is ErrPending if two tickets want one key.
 func Restore(t *txn.Txn, list []Pending) error {
 	for _, given := range list {
 		p, err := readPending(t, given.Ticket)
 		if err != nil {
 			return err
 		}
-		if len(p.Ops) == 0 {
-			p.Table, p.Since, p.Ops = given.Table, given.Since, given.Ops
+		stored := p.Ops
+		if len(stored) == 0 {
+			p.Table, p.Since = given.Table, given.Since
 			t.CountTickets(1)
 		}
-		if err := p.unmark(t); err != nil {
-			return err
+		for _, op := range given.Ops {
+			if !slices.ContainsFunc(stored, func(other Op) bool { return reflect.DeepEqual(other, op) }) {
+				p.Ops = append(p.Ops, op)
+			}
 		}
-		_, plans, err := p.rehearse(t)
+		keys, err := given.wanted(t)
 		if err != nil {
 			return err
-		}
-		var keys []string
-		for _, pl := range plans {
-			if pl.Kind != ledger.Forget && slices.ContainsFunc(pl.keys, func(key string) bool { return t.Row(key).Ticket != "" }) {
-				return ErrPending
-			}
-			keys = append(keys, pl.keys...)
 		}
 		p.mark(t, keys)
 	}
 	return nil
+}
+
+// wanted loads the keys that the writes have now.
+func (p *Pending) wanted(t *txn.Txn) (keys []string, err error) {
+	plans, err := p.plans(t.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	others := func(key string) bool { return t.Row(key).Ticket != "" && t.Row(key).Ticket != p.Ticket }
+	for _, pl := range plans {
+		if err := pl.find(t, nil); err != nil {
+			return nil, err
+		}
+		if err := t.Prefetch(pl.keys, nil); err != nil {
+			return nil, err
+		}
+		if pl.Kind != ledger.Forget && slices.ContainsFunc(pl.keys, others) {
+			return nil, ErrPending
+		}
+		keys = append(keys, pl.keys...)
+	}
+	return keys, nil
 }
 
 // Taker returns who will have a free key if its ticket commits.
