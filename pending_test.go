@@ -4,6 +4,9 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/dibs/dibs/internal/catalog"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 // lazyApp resolves a ticket only when a call meets it.
@@ -44,6 +47,32 @@ func TestATicketIsImportedSpaceBySpace(t *testing.T) {
 	must(t, tx.Commit())
 	for _, space := range spaces {
 		if rec, err := next.In(space, "").Lookup(ctx, "robin"); err != nil || rec.State != Claimed {
+			t.Errorf("%s: %+v, %v", space, rec, err)
+		}
+	}
+}
+
+func TestATicketOutlivesOtherUnicodeTables(t *testing.T) {
+	a, _ := lazyApp(t)
+	ctx := t.Context()
+	a.addSpace("slugs", SpaceOptions{})
+	spaces := []string{DefaultSpace, "slugs"}
+	tx, ticket := a.begin()
+	for _, space := range spaces {
+		must(t, errOf(a.In(space, "").Claim(ctx, ClaimRequest{Name: "robin", Owner: "a", Ticket: ticket})))
+	}
+	must(t, tx.Commit())
+	must(t, a.changeCatalog(ctx, func(_ *txn.Txn, c *catalog.Catalog) error {
+		for _, s := range c.Spaces {
+			s.KeyVersion = "older"
+		}
+		return nil
+	}))
+	for _, space := range spaces {
+		must(t, errOf(a.In(space, "").ApplyRules(ctx, "default", ApplyOptions{})))
+	}
+	for _, space := range spaces {
+		if rec, err := a.In(space, "").Lookup(ctx, "robin"); err != nil || rec.State != Claimed {
 			t.Errorf("%s: %+v, %v", space, rec, err)
 		}
 	}

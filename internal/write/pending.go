@@ -212,6 +212,18 @@ func Restore(t *txn.Txn, list []Pending) error {
 	return nil
 }
 
+// Rekey is Restore for the writes to a space that has just got other keys.
+func Rekey(t *txn.Txn, space string) error {
+	list, err := List(t)
+	if err != nil {
+		return err
+	}
+	for i, p := range list {
+		list[i].Ops = slices.DeleteFunc(p.Ops, func(op Op) bool { return op.Space != space })
+	}
+	return Restore(t, list)
+}
+
 // wanted loads the keys that the writes have now.
 func (p *Pending) wanted(t *txn.Txn) (keys []string, err error) {
 	plans, err := p.plans(t.Catalog)

@@ -142,10 +142,6 @@ func (ch *change) flip(t *txn.Txn) error {
 	if err := ch.check(t.Catalog); err != nil {
 		return err
 	}
-	pending, err := write.List(t)
-	if err != nil {
-		return err
-	}
 	c := t.Catalog.Clone()
 	s := c.Space(ch.space)
 	c.Retired = append(c.Retired, catalog.Retired{Generation: s.Generation, Heir: s.Name})
@@ -153,5 +149,5 @@ func (ch *change) flip(t *txn.Txn) error {
 	if err := t.SetCatalog(c); err != nil {
 		return err
 	}
-	return write.Restore(t, pending)
+	return write.Rekey(t, ch.space)
 }
