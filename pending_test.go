@@ -15,6 +15,38 @@ func lazyApp(t *testing.T) (app, Config) {
 	return app{openNode(t, c), connectApp(t, c.AppDB)}, c
 }
 
+// forgetWith commits a transaction that forgets an owner.
+func (a app) forgetWith(owner string) {
+	a.t.Helper()
+	tx, ticket := a.begin()
+	must(a.t, errOf(a.ForgetWith(a.t.Context(), ForgetRequest{Owner: owner, Ticket: ticket})))
+	must(a.t, tx.Commit())
+}
+
+func TestACommittedForgetSparesALaterClaim(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("robin", "a")
+	a.forgetWith("a")
+	a.claim("wren", "a")
+	a.expectRecord("wren", Record{Name: "wren", Owner: "a", State: Claimed})
+	if rec, err := a.Lookup(t.Context(), "robin"); err != nil || rec.Owner != "" {
+		t.Errorf("%+v, %v", rec, err)
+	}
+	a.expectRecord("wren", Record{Name: "wren", Owner: "a", State: Claimed})
+}
+
+func TestAPendingForgetFollowsAChangeOfRules(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("jane.roe", "a")
+	tx, ticket := a.begin()
+	must(t, errOf(a.ForgetWith(t.Context(), ForgetRequest{Owner: "a", Ticket: ticket})))
+	a.apply("gmail", false)
+	must(t, tx.Commit())
+	if export := a.exported(); strings.Contains(export, `"owner":"a"`) {
+		t.Error(export)
+	}
+}
+
 func TestARepeatOfARefusedNameWaitsForItsTicket(t *testing.T) {
 	a, _ := lazyApp(t)
 	a.load("id,username\na,ab", ImportOptions{})

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -62,11 +63,14 @@ func (p *Pending) keys() []string {
 	return keys
 }
 
-// plans leaves out the writes to spaces that were dropped.
+// plans leaves out the writes that have no place. A Forget covers only the ticket's keys: it may be carried out well
+// after the commit, when its owner has claimed anew.
 func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
+	keys := p.keys()
 	for _, op := range p.Ops {
 		granted, err := newPlan(c, op, true)
 		if err == nil {
+			granted.cover(keys)
 			plans = append(plans, granted)
 		} else if !errors.Is(err, catalog.ErrNoSpace) && !errors.Is(err, catalog.ErrScope) {
 			return nil, refusal{err}
@@ -75,21 +79,23 @@ func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
 	return plans, nil
 }
 
-// rehearse returns the rows as the ticket's writes would leave them, with those of further plans loaded too.
-func (p *Pending) rehearse(t *txn.Txn, further ...*plan) (func(key string) ledger.Row, []*plan, error) {
+// rehearse returns the rows as the ticket's writes would leave them, once it has the keys of further needs too.
+func (p *Pending) rehearse(t *txn.Txn, further ...txn.Need) (func(key string) ledger.Row, error) {
 	plans, err := p.plans(t.Catalog)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var needs []txn.Need
-	for _, pl := range slices.Concat(plans, further) {
-		if err := pl.find(t, p.keys()); err != nil {
-			return nil, nil, err
-		}
+	var keys []string
+	for _, need := range further {
+		keys = append(keys, need.Key)
+	}
+	needs := further
+	for _, pl := range plans {
+		pl.cover(keys)
 		needs = append(needs, pl.needs()...)
 	}
 	if err := t.Load(needs...); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	draft := map[string]ledger.Row{}
 	row := func(key string) ledger.Row {
@@ -104,16 +110,22 @@ func (p *Pending) rehearse(t *txn.Txn, further ...*plan) (func(key string) ledge
 			draft[r.Key] = r
 		}
 	}
-	return row, plans, nil
+	return row, nil
 }
 
 // add decides a write after the ticket's earlier ones, and keeps it for the commit.
 func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
+	if err := next.find(t); err != nil {
+		return ledger.Outcome{}, err
+	}
+	if next.Kind == ledger.Forget {
+		next.cover(p.keys()) // an earlier write may give its owner one of them
+	}
 	row, err := t.Row, t.Load(next.needs()...)
-	// The earlier writes matter only if they keep one of its keys, or a Forget may find one of theirs.
-	builds := next.Kind == ledger.Forget || slices.ContainsFunc(next.keys, func(key string) bool { return t.Row(key).Ticket == p.Ticket })
-	if err == nil && builds {
-		row, _, err = p.rehearse(t, next)
+	// The earlier writes matter only if they keep one of its keys, or one is a Forget, which will cover those too.
+	if err == nil && (slices.ContainsFunc(p.Ops, forgets) ||
+		slices.ContainsFunc(next.keys, func(key string) bool { return t.Row(key).Ticket == p.Ticket })) {
+		row, err = p.rehearse(t, next.needs()...)
 	}
 	if err != nil {
 		return ledger.Outcome{}, err
@@ -140,8 +152,9 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 
 func (p *Pending) mark(t *txn.Txn, keys []string) {
 	for _, key := range keys {
-		if t.Row(key).Ticket == "" {
-			t.SetTicket(key, p.Ticket)
+		// After a change of rules, a Forget may share a key with another ticket.
+		if t.Row(key).Ticket != p.Ticket {
+			t.SetTicket(key, cmp.Or(t.Row(key).Ticket, p.Ticket))
 			p.Keys = append(p.Keys, []byte(key))
 		}
 	}
@@ -158,7 +171,6 @@ func (p *Pending) unmark(t *txn.Txn) error {
 			t.SetTicket(key, "")
 		}
 	}
-	p.Keys = nil
 	return nil
 }
 
@@ -232,7 +244,7 @@ func (p *Pending) wanted(t *txn.Txn) (keys []string, err error) {
 	}
 	others := func(key string) bool { return t.Row(key).Ticket != "" && t.Row(key).Ticket != p.Ticket }
 	for _, pl := range plans {
-		if err := pl.find(t, nil); err != nil {
+		if err := pl.find(t); err != nil {
 			return nil, err
 		}
 		if err := t.Prefetch(pl.keys, nil); err != nil {
@@ -252,7 +264,7 @@ func Taker(t *txn.Txn, key string) (ledger.Member, error) {
 	if err != nil {
 		return ledger.Member{}, err
 	}
-	row, _, err := p.rehearse(t)
+	row, err := p.rehearse(t)
 	if err != nil {
 		return ledger.Member{}, err
 	}

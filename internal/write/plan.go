@@ -33,6 +33,8 @@ type Op struct {
 	Note    string        `json:",omitempty"`
 }
 
+func forgets(op Op) bool { return op.Kind == ledger.Forget }
+
 // plan is an Op under one catalogue.
 type plan struct {
 	Op
@@ -76,19 +78,23 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 	return p, nil
 }
 
-// find gives a Forget its keys: those that mention the owner, and those of also that might.
-func (p *plan) find(t *txn.Txn, also []string) (err error) {
+// find gives a Forget the keys that mention its owner.
+func (p *plan) find(t *txn.Txn) (err error) {
+	if p.Kind == ledger.Forget {
+		p.keys, p.more, err = t.Owned(p.Owner, p.space.Within(string(p.Scope)), p.limit())
+	}
+	return err
+}
+
+// cover gives a Forget further keys, which might mention its owner.
+func (p *plan) cover(keys []string) {
 	if p.Kind != ledger.Forget {
-		return nil
+		return
 	}
 	r := p.space.Within(string(p.Scope))
-	if p.keys, p.more, err = t.Owned(p.Owner, r, p.limit()); err != nil {
-		return err
-	}
-	p.keys = slices.DeleteFunc(append(p.keys, also...), func(key string) bool { return !r.Contains(key) })
+	p.keys = slices.DeleteFunc(append(p.keys, keys...), func(key string) bool { return !r.Contains(key) })
 	slices.Sort(p.keys)
 	p.keys = slices.Compact(p.keys)
-	return nil
 }
 
 // limit is how much a Forget does in one transaction. One that was granted has no other.
@@ -158,9 +164,6 @@ func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
 // carryOut loads, decides, and stores the result with its history.
 func (p *plan) carryOut(t *txn.Txn) (ledger.Outcome, error) {
-	if err := p.find(t, nil); err != nil {
-		return ledger.Outcome{}, err
-	}
 	if err := t.Load(p.needs()...); err != nil {
 		return ledger.Outcome{}, err
 	}

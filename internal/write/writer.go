@@ -313,12 +313,15 @@ func (r *request) run(t *txn.Txn) (err error) {
 		if r.fate == store.Committed && r.epoch != 0 && r.epoch != t.Meta.Epoch {
 			return refusal{errOldFate}
 		}
-		r.forgot = slices.ContainsFunc(p.Ops, func(op Op) bool { return op.Kind == ledger.Forget })
+		r.forgot = slices.ContainsFunc(p.Ops, forgets)
 		if err := p.end(t, r.fate == store.Committed); err != nil {
 			return err
 		}
 	}
 	if r.plan != nil {
+		if err := r.plan.find(t); err != nil {
+			return err
+		}
 		r.result.Outcome, err = r.plan.carryOut(t)
 		r.result.More, r.forgot = r.plan.more, r.forgot || r.plan.Kind == ledger.Forget
 	}
