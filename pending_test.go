@@ -47,6 +47,25 @@ func TestAPendingForgetFollowsAChangeOfRules(t *testing.T) {
 	}
 }
 
+func TestASpacesPendingWritesAreDroppedWithIt(t *testing.T) {
+	a, _ := lazyApp(t)
+	ctx, slugs := t.Context(), a.In("slugs", "")
+	a.addSpace("slugs", SpaceOptions{})
+	tx, ticket := a.begin()
+	a.claimWith(ticket, "robin", "a")
+	must(t, errOf(slugs.Claim(ctx, ClaimRequest{Name: "robin", Owner: "a", Ticket: ticket})))
+	must(t, a.DropSpace(ctx, "slugs"))
+	a.addSpace("slugs", SpaceOptions{})
+	must(t, errOf(slugs.Claim(ctx, ClaimRequest{Name: "robin", Owner: "b"})))
+	must(t, tx.Commit())
+
+	a.expectRecord("robin", Record{Name: "robin", Owner: "a", State: Claimed})
+	if rec, err := slugs.Lookup(ctx, "robin"); err != nil || rec.Owner != "b" || rec.Others != nil {
+		t.Errorf("%+v, %v", rec, err)
+	}
+	a.expectWhole()
+}
+
 func TestARepeatOfARefusedNameWaitsForItsTicket(t *testing.T) {
 	a, _ := lazyApp(t)
 	a.load("id,username\na,ab", ImportOptions{})

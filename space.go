@@ -9,6 +9,7 @@ import (
 	"github.com/dibs/dibs/internal/index"
 	"github.com/dibs/dibs/internal/job/rekey"
 	"github.com/dibs/dibs/internal/txn"
+	"github.com/dibs/dibs/internal/write"
 	"github.com/dibs/dibs/names"
 )
 
@@ -115,7 +116,7 @@ func (r *Registry) SetPublic(ctx context.Context, name string, public bool) erro
 // DropSpace removes a space, with all its names and their history. The space is gone in one commit; if this process
 // dies after that, a running server removes the rows.
 func (r *Registry) DropSpace(ctx context.Context, name string) error {
-	err := r.changeCatalog(ctx, func(_ *txn.Txn, c *catalog.Catalog) error {
+	err := r.changeCatalog(ctx, func(t *txn.Txn, c *catalog.Catalog) error {
 		s, err := c.Known(name)
 		switch {
 		case err != nil:
@@ -126,7 +127,7 @@ func (r *Registry) DropSpace(ctx context.Context, name string) error {
 			return invalid("a table is attached to the space %s: detach it first", name)
 		}
 		c.Drop(s)
-		return nil
+		return write.DropSpace(t, name)
 	})
 	if err != nil {
 		return err

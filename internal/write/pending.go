@@ -179,6 +179,9 @@ func (p *Pending) end(t *txn.Txn, committed bool) error {
 	if len(p.Ops) == 0 {
 		return nil
 	}
+	if !committed {
+		p.Ops = nil
+	}
 	plans, err := p.plans(t.Catalog)
 	if err != nil {
 		return err
@@ -188,13 +191,39 @@ func (p *Pending) end(t *txn.Txn, committed bool) error {
 	}
 	t.SetRecord(txn.TicketPrefix+p.Ticket, nil)
 	t.CountTickets(-1)
-	for i := 0; committed && i < len(plans); i++ {
+	for _, pl := range plans {
 		// Only an attached table can have made it impossible, and then the table is right.
-		if _, err := plans[i].carryOut(t); err != nil && !isRefusal(err) {
+		if _, err := pl.carryOut(t); err != nil && !isRefusal(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+// withdraw drops some of a ticket's writes, whatever becomes of its transaction.
+func withdraw(t *txn.Txn, ticket string, match func(Op) bool) error {
+	p, err := readPending(t, ticket)
+	if err != nil {
+		return err
+	}
+	switch rest := slices.DeleteFunc(slices.Clone(p.Ops), match); len(rest) {
+	case len(p.Ops):
+	case 0:
+		return p.end(t, false)
+	default:
+		p.Ops = rest
+		t.SetJSON(txn.TicketPrefix+ticket, p)
+	}
+	return nil
+}
+
+// DropSpace drops the pending writes to a space, which would otherwise go to the next space of that name.
+func DropSpace(t *txn.Txn, space string) error {
+	list, err := List(t)
+	for i := 0; err == nil && i < len(list); i++ {
+		err = withdraw(t, list[i].Ticket, func(op Op) bool { return op.Space == space })
+	}
+	return err
 }
 
 // Restore stores the writes that their tickets lack, and makes those keep the keys that the writes have under the
