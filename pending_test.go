@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/dibs/dibs/internal/catalog"
+	"github.com/dibs/dibs/internal/pgtest"
 	"github.com/dibs/dibs/internal/txn"
 )
 
@@ -127,4 +128,25 @@ func TestATicketOutlivesOtherUnicodeTables(t *testing.T) {
 			t.Errorf("%s: %+v, %v", space, rec, err)
 		}
 	}
+}
+
+func TestAClaimDoesNotOutliveItsAttachedRow(t *testing.T) {
+	db, ctx := pgtest.URL(t), t.Context()
+	must(t, pgtest.Exec(db, "CREATE TABLE users (id int PRIMARY KEY, name text)"))
+	a := app{openReal(t, Config{DB: db, Create: true, NoFilter: true, Lease: shortLease}), connectApp(t, db)}
+	must(t, errOf(a.Attach(ctx, AttachOptions{Table: "users", Column: "name", IDColumn: "id"})))
+	tx, ticket := a.begin()
+	a.claimWith(ticket, "ghost", "5")
+	a.claimWith(ticket, "robin", "6")
+	a.claimWith(ticket, "spare", "6")
+	must(t, errOf(tx.Exec("INSERT INTO users VALUES (5, 'ghost'), (6, 'robin')")))
+	must(t, tx.Commit())
+	must(t, pgtest.Exec(db, "DELETE FROM users WHERE id = 5; UPDATE users SET name = 'wren' WHERE id = 6"))
+
+	for name, want := range map[string]State{"ghost": Cooling, "robin": Cooling, "wren": Claimed, "spare": Claimed} {
+		if rec, err := a.Lookup(ctx, name); err != nil || rec.State != want {
+			t.Errorf("%s: %+v, %v", name, rec, err)
+		}
+	}
+	a.expectWhole()
 }

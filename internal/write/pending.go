@@ -226,6 +226,18 @@ func DropSpace(t *txn.Txn, space string) error {
 	return err
 }
 
+// Departed drops an owner's pending claim of a loaded key that the owner's attached row has just left. That row has
+// taken the claim's place, so the claim must not take the name back.
+func Departed(t *txn.Txn, key, owner string) error {
+	if key == "" || t.Row(key).Ticket == "" {
+		return nil
+	}
+	return withdraw(t, t.Row(key).Ticket, func(op Op) bool {
+		pl, err := newPlan(t.Catalog, op, true)
+		return err == nil && op.Kind == ledger.Claim && op.Owner == owner && pl.keys[0] == key
+	})
+}
+
 // Restore stores the writes that their tickets lack, and makes those keep the keys that the writes have under the
 // transaction's catalogue. It needs the lock, and is ErrPending if two tickets want one key.
 func Restore(t *txn.Txn, list []Pending) error {

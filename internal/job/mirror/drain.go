@@ -11,6 +11,7 @@ import (
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
+	"github.com/dibs/dibs/internal/write"
 )
 
 const (
@@ -157,6 +158,9 @@ func (r *replay) all(moves []move) error {
 		}
 		for _, m := range moves[:n] {
 			r.one(m.from, m.to)
+			if err := write.Departed(r.t, m.from.key, m.from.Owner); err != nil {
+				return err
+			}
 		}
 		if moves = moves[n:]; crowded {
 			if err := r.t.Flush(); err != nil {
