@@ -158,7 +158,7 @@ func (s Space) ForgetWith(ctx context.Context, req ForgetRequest) (out Forgotten
 	if err := checkOp(op, req.Ticket); err != nil {
 		return out, err
 	}
-	err = s.r.run(ctx, func() error { return s.r.catchUp(ctx) })
+	err = s.r.run(ctx, func() error { return s.catchUpToErase(ctx, req.Owner) })
 	for more := true; more && err == nil; {
 		var res write.Result
 		res, err = s.write(ctx, req.Ticket, op)

@@ -78,6 +78,30 @@ func TestARepeatOfARefusedNameWaitsForItsTicket(t *testing.T) {
 	}
 }
 
+func TestNothingIsErasedAheadOfATicketThatCannotBeAsked(t *testing.T) {
+	a, c := lazyApp(t)
+	blind, ctx := openNode(t, Config{DB: c.DB, NoFilter: true}), t.Context()
+	a.addSpace("handles", SpaceOptions{Scoped: true})
+	a.claim("wren", "giver")
+	tx, ticket := a.begin()
+	must(t, errOf(a.In("handles", "acme").Claim(ctx, ClaimRequest{Name: "robin", Owner: "a", Ticket: ticket})))
+	must(t, errOf(a.Transfer(ctx, TransferRequest{Name: "wren", Owner: "giver", ToOwner: "heir", Ticket: ticket})))
+	must(t, tx.Commit())
+
+	for what, err := range map[string]error{
+		"the claimant":      errOf(blind.In("handles", "").Forget(ctx, "a")),
+		"the new owner":     errOf(blind.Forget(ctx, "heir")),
+		"the claim's scope": errOf(blind.In("handles", "acme").Erase(ctx)),
+	} {
+		if !errors.Is(err, ErrUnavailable) {
+			t.Errorf("erasing %s: %v", what, err)
+		}
+	}
+	blind.forget("a")
+	must(t, errOf(blind.In("handles", "globex").Forget(ctx, "a")))
+	must(t, errOf(blind.In("handles", "globex").Erase(ctx)))
+}
+
 func TestATicketIsImportedSpaceBySpace(t *testing.T) {
 	a, c := lazyApp(t)
 	c.DB = sqlitePath(t)

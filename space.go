@@ -143,7 +143,7 @@ func (s Space) Erase(ctx context.Context) (erased int64, err error) {
 		return 0, invalid("only a scope can be erased, and none is named")
 	}
 	err = s.r.run(ctx, func() error {
-		if err := s.r.catchUp(ctx); err != nil {
+		if err := s.catchUpToErase(ctx, ""); err != nil {
 			return err
 		}
 		defer s.r.forgot.Store(true)

@@ -101,3 +101,20 @@ func (r *Registry) catchUp(ctx context.Context) error {
 	}
 	return err
 }
+
+// catchUpToErase is catchUp before an owner is erased, or with the empty one all of a scope. It fails if a ticket that
+// cannot be asked about might bring any of that back.
+func (s Space) catchUpToErase(ctx context.Context, owner string) error {
+	_, err := s.r.writer.ResolveAll(ctx)
+	unasked, ok := errors.AsType[write.ProbeError](err)
+	if !ok {
+		return err
+	}
+	for _, op := range unasked.Ops {
+		here := op.Space == s.name && (s.scope == "" || s.scope == string(op.Scope))
+		if here && (owner == "" || owner == op.Owner || owner == op.ToOwner) {
+			return fmt.Errorf("cannot tell whether a write with a ticket has committed: %w", err)
+		}
+	}
+	return nil
+}

@@ -91,7 +91,10 @@ func (w *Writer) Resolve(ctx context.Context, tickets ...string) (gone bool, err
 }
 
 // ProbeError says that a table of tickets could not be asked.
-type ProbeError struct{ error }
+type ProbeError struct {
+	error
+	Ops []Op // of those tickets, whose transactions may have committed
+}
 
 func (e ProbeError) Unwrap() error { return e.error }
 
@@ -119,6 +122,7 @@ func (w *Writer) resolve(ctx context.Context, list []Pending) (open []Pending, f
 	for _, p := range list {
 		byTable[p.Table] = append(byTable[p.Table], p)
 	}
+	var unasked []Op
 	for table, all := range byTable {
 		for some := range slices.Chunk(all, maxBatch/2) {
 			tickets := make([]string, len(some))
@@ -127,7 +131,10 @@ func (w *Writer) resolve(ctx context.Context, list []Pending) (open []Pending, f
 			}
 			fates, err := w.fates(ctx, table, tickets)
 			if err != nil {
-				fates, failed = make([]store.Fate, len(some)), ProbeError{err}
+				for _, p := range some {
+					unasked = append(unasked, p.Ops...)
+				}
+				fates, failed = make([]store.Fate, len(some)), ProbeError{err, unasked}
 			}
 			var ended []*request
 			for i, fate := range fates {
