@@ -146,8 +146,7 @@ func (s Space) History(ctx context.Context, req HistoryRequest) (page HistoryPag
 		}
 	}
 	err = s.withPlace(ctx, func(v *index.View, place catalog.Place) error {
-		key := place.Key(req.Name)
-		if _, _, err := s.r.read(ctx, v, []string{key}); err != nil { // which resolves its ticket
+		if err := s.r.catchUp(ctx); err != nil { // a Forget erases events under keys that it does not keep
 			return err
 		}
 		return s.r.viewRows(ctx, v, func(t *txn.Txn) ([]ledger.Row, error) {
@@ -155,7 +154,7 @@ func (s Space) History(ctx context.Context, req HistoryRequest) (page HistoryPag
 			if err != nil {
 				return nil, err
 			}
-			events, err := reader.History(key, ledger.Time(at), id, limit+1)
+			events, err := reader.History(place.Key(req.Name), ledger.Time(at), id, limit+1)
 			if err == nil {
 				page, err = pageOf(events, limit, t.Meta.Now, place.Rules.History())
 			}

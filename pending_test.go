@@ -102,6 +102,16 @@ func TestNothingIsErasedAheadOfATicketThatCannotBeAsked(t *testing.T) {
 	must(t, errOf(blind.In("handles", "globex").Erase(ctx)))
 }
 
+func TestTheHistoryShowsACommittedForget(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("robin", "a")
+	must(t, errOf(a.Transfer(t.Context(), TransferRequest{Name: "robin", Owner: "a", ToOwner: "b"})))
+	a.forgetWith("a")
+	if got := strings.Join(a.history("robin"), "; "); got != "transfer robin b; claim" {
+		t.Error(got)
+	}
+}
+
 func TestATicketIsImportedSpaceBySpace(t *testing.T) {
 	a, c := lazyApp(t)
 	c.DB = sqlitePath(t)
