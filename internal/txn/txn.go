@@ -125,6 +125,8 @@ func (t *Txn) Put(rows ...ledger.Row) {
 			row = ledger.Blank(row.Key)
 		}
 		row.Ticket = c.New.Ticket
+		// Changes that undo each other still rest on the row, and leave events.
+		c.touched = c.touched || c.Old.Exists() && !row.Equal(c.New)
 		c.New = row
 	}
 }
