@@ -1,7 +1,9 @@
 package dibs
 
 import (
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
@@ -36,4 +38,29 @@ func TestWritesThatUndoEachOtherNoticeAForget(t *testing.T) {
 		n.together(transfer("a", "b"), transfer("b", "a"))
 		n.expectNoTrace("a")
 	})
+}
+
+// applyAround changes the rules, and calls fn between the copying of the names and the switch to them.
+func (n node) applyAround(rules string, fn func()) {
+	n.t.Helper()
+	var copied atomic.Bool
+	fn = once(fn)
+	n.spy.inTurn.Store(true) // the job renews its lease from another goroutine
+	setHook(&n.spy.afterWrite, func() {
+		if copied.Load() {
+			fn()
+		}
+	})
+	must(n.t, errOf(n.ApplyRules(n.t.Context(), rules, ApplyOptions{Progress: func(string, int64, int64) { copied.Store(true) }})))
+}
+
+func TestForgetReachesARowThatLapsedDuringAChangeOfRules(t *testing.T) {
+	c := Config{DB: sqlitePath(t), NoFilter: true, Lease: shortLease}
+	n, other := openNode(t, c), openNode(t, c)
+	n.hold("jane.roe", "a")
+	n.applyAround("gmail", func() {
+		other.pass(time.Hour)
+		other.forget("a")
+	})
+	n.expectNoTrace("a")
 }

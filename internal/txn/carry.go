@@ -23,10 +23,10 @@ func (t *Txn) Carry(changes []Change) error {
 	collect := func(list []move, row, other ledger.Row) []move {
 		generation, _, _ := catalog.Split(row.Key)
 		s, stays := t.Catalog.SpaceOf(generation), map[ledger.Entry]bool{}
-		for _, e := range other.Entries(t.Meta.Now) {
+		for _, e := range other.Entries(0) {
 			stays[e] = true
 		}
-		for _, e := range row.Entries(t.Meta.Now) {
+		for _, e := range row.Entries(0) { // lapsed ones too, which may have been copied before they lapsed
 			if !stays[e] {
 				key, _ := s.Next.Rekey(&s.Generation, row.Key, e.Name)
 				list, needs = append(list, move{key, e}), append(needs, NeedFor(key, e))
