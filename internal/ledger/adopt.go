@@ -160,7 +160,7 @@ func ByRank(a, b Entry) int {
 
 // Unmerge undoes Merge, if the row has the entry.
 func Unmerge(row Row, e Entry) Row {
-	i := slices.Index(row.Members, e.Member)
+	i := slices.IndexFunc(row.Members, func(m Member) bool { return identify(m) == identify(e.Member) })
 	if i < 0 || e.Name == "" && e.End() < row.FreeAt() { // erased names differ only in their ends
 		return row
 	}
@@ -168,5 +168,27 @@ func Unmerge(row Row, e Entry) Row {
 	if i == 0 && !slices.ContainsFunc(members, Member.Owns) {
 		return Blank(row.Key)
 	}
+	return row.with(members)
+}
+
+// identify returns what tells a member from the others of its key, whichever of them comes first.
+func identify(m Member) Member {
+	if m.Owns() {
+		return Member{Name: m.Name, Owner: m.Owner, Role: Owner}
+	}
+	return Member{Name: m.Name, Owner: m.Owner, Role: Left}
+}
+
+// Sweep returns what must stay of a lapsed row that has all its members loaded: nothing, unless one is a redirect.
+func Sweep(row Row) Row {
+	members := row.without(func(m Member) bool { return m.Name == "" })
+	i := slices.IndexFunc(members, func(m Member) bool { return m.Chain != 0 })
+	if i < 0 {
+		return Row{Key: row.Key}
+	}
+	for j := range members {
+		members[j].Role = Left
+	}
+	members[i].Role = Waiting
 	return row.with(members)
 }

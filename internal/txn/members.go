@@ -165,6 +165,15 @@ func (t *Txn) Whole(r store.Range, limit int) (rows []ledger.Row, err error) {
 	return rows, err
 }
 
+// Complete returns a row that is as stored, with all its members.
+func (t *Txn) Complete(row ledger.Row) (ledger.Row, error) {
+	if row.More == 0 {
+		return row, nil
+	}
+	rows, err := t.Whole(store.Range{From: row.Key, To: row.Key + "\x00"}, 1)
+	return append(rows, row)[0], err
+}
+
 // Entries streams all that lives under the keys in r, in any order, and counts the rows.
 func (t *Txn) Entries(r store.Range, fn func(key string, e ledger.Entry) error) (rows int64, err error) {
 	reader, err := t.Reader()

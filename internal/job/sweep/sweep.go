@@ -106,7 +106,14 @@ func lapsedRows(t *txn.Txn, now ledger.Time) (found bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return len(rows) > 0, t.Delete(rows)
+	changes := make([]txn.Change, len(rows))
+	for i, row := range rows {
+		if row, err = t.Complete(row); err != nil {
+			return false, err
+		}
+		changes[i] = txn.Change{Old: row, New: ledger.Sweep(row)}
+	}
+	return len(rows) > 0, t.Save(changes)
 }
 
 func oldEvents(t *txn.Txn, now ledger.Time) (found bool, err error) {
