@@ -5,6 +5,25 @@ import (
 	"time"
 )
 
+// parted returns a database in which two owners have shared a key, and both have renamed.
+func parted(t *testing.T, rules, first, second string) node {
+	n := openNode(t, Config{DB: sqlitePath(t), Rules: rules, NoFilter: true, Lease: shortLease})
+	n.load("id,username\na,"+first+"\nb,"+second, ImportOptions{})
+	n.rename(first, "alices", "a")
+	n.rename(second, "bertas", "b")
+	n.leads(first, "alices")
+	n.leads(second, "bertas")
+	return n
+}
+
+func TestASharedKeysRedirectsOutliveAnExport(t *testing.T) {
+	export := parted(t, "default", "Sam", "sam").exported()
+	n := openNode(t, Config{DB: sqlitePath(t), NoFilter: true, Lease: shortLease})
+	n.load(export, ImportOptions{})
+	n.leads("Sam", "alices")
+	n.leads("sam", "bertas")
+}
+
 func TestTheSweepKeepsASharedKeysRedirects(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db string) {
 		n := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})

@@ -55,15 +55,21 @@ func (r Row) Entries(now Time) []Entry {
 // key: owners share it, and displace holds and cooldowns.
 func Adopt(row Row, entries []Entry, now Time, verdicts []Verdict) (Row, []Verdict) {
 	for i, e := range entries {
-		if row.owned() {
+		left := slices.IndexFunc(entries[i:], func(e Entry) bool { return e.Role != Left })
+		if row.owned() || left < 0 {
 			return share(row, entries[i:], verdicts)
+		}
+		if left > 0 { // they wait for the others, any of whom may start the row afresh
+			row, later := Adopt(row, entries[i+left:], now, nil)
+			row, verdicts = share(row, entries[i:i+left], verdicts)
+			return row, append(verdicts, later...)
 		}
 		adopted := Row{Key: row.Key, Members: []Member{e.Member}, HeldUntil: e.HeldUntil, CoolingUntil: e.CoolingUntil}
 		verdict := Added
 		switch {
 		case row.Exists() && (row.Equal(adopted) || slices.Equal(row.Entries(now), []Entry{e})):
 			verdict = Present
-		case e.Role == Left, e.End() == 0 && row.State(now) != Free:
+		case e.End() == 0 && row.State(now) != Free:
 			verdict = Outranked
 		case row.State(now) == Free:
 			row = adopted
@@ -80,8 +86,11 @@ func Adopt(row Row, entries []Entry, now Time, verdicts []Verdict) (Row, []Verdi
 	return row, verdicts
 }
 
-// share adopts entries into a row that has an owner. Old data may give one key very many, hence the maps.
+// share adopts entries that cannot take a row over. Old data may give one key very many, hence the maps.
 func share(row Row, entries []Entry, verdicts []Verdict) (Row, []Verdict) {
+	if !row.Exists() {
+		row = Blank(row.Key)
+	}
 	members := slices.Clone(row.Members)
 	place := map[Member]int{}  // by name and owner
 	spelt := map[string]bool{} // the owners' spellings
