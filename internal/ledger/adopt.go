@@ -151,15 +151,23 @@ func Move(from, to Row, owner string, fresh int64, now Time, cooldown time.Durat
 	return moment{now, cooldown}.leave(from, ownedBy(owner), chain), to
 }
 
-// Merge brings entries from other rules into a row. It is Adopt, except that of holds and cooldowns the longest stays.
+// Merge brings entries from other rules into a row. It is Adopt, except that of holds and cooldowns the longest stays,
+// and that no redirect is lost: its old name would lead to whoever has won the key.
 func Merge(row Row, entries []Entry, now Time) Row {
-	entries = slices.Clone(entries)
+	entries = slices.Concat(row.Entries(0), entries)
 	slices.SortStableFunc(entries, ByRank)
-	if first := entries[0]; first.Role == Waiting && first.End() > row.FreeAt() {
-		row = Row{Key: row.Key}
+	kept := entries[:1]
+	for _, e := range entries[1:] {
+		if e.Role == Waiting && e.Chain != 0 {
+			e.Role = Left
+		}
+		if e.Role != Waiting {
+			kept = append(kept, e)
+		}
 	}
-	row, _ = Adopt(row, entries, now, nil)
-	return row
+	merged, _ := Adopt(Row{Key: row.Key}, kept, now, nil)
+	merged.More = row.More
+	return merged
 }
 
 // ByRank orders entries by how long they keep their key, owners first.
@@ -167,15 +175,17 @@ func ByRank(a, b Entry) int {
 	return cmp.Or(cmp.Compare(b.End(), a.End()), cmp.Compare(max(a.Role, Attached), max(b.Role, Attached)))
 }
 
-// Unmerge undoes Merge, if the row has the entry.
-func Unmerge(row Row, e Entry) Row {
-	i := slices.IndexFunc(row.Members, func(m Member) bool { return identify(m) == identify(e.Member) })
-	if i < 0 || e.Name == "" && e.End() < row.FreeAt() { // erased names differ only in their ends
-		return row
+// Unmerge undoes Merge, for the entries that the row has.
+func Unmerge(row Row, entries []Entry) Row {
+	gone := map[Member]bool{}
+	for _, e := range entries {
+		if e.Name != "" || e.End() >= row.FreeAt() { // erased names differ only in their ends
+			gone[identify(e.Member)] = true
+		}
 	}
-	members := slices.Delete(slices.Clone(row.Members), i, i+1)
-	if i == 0 && !slices.ContainsFunc(members, Member.Owns) {
-		return Blank(row.Key)
+	members := row.without(func(m Member) bool { return gone[identify(m)] })
+	if row.Exists() && !slices.ContainsFunc(members, func(m Member) bool { return m.Role != Left }) {
+		members, row.HeldUntil, row.CoolingUntil = append(members, Member{Role: Waiting}), 0, 0
 	}
 	return row.with(members)
 }
