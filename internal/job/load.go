@@ -57,6 +57,9 @@ func (l *Loader) Add(key []byte, e ledger.Entry, line int64) error {
 	}
 	l.owned++
 	l.key = append(l.key[:0], e.Owner...)
+	if e.Role == ledger.Left {
+		l.key = append(l.key[:0], 0xff) // after every owner, whose arrival would end a redirect
+	}
 	l.payload = encode(append(binary.BigEndian.AppendUint16(l.payload[:0], uint16(len(key))), key...), key, e, line)
 	return l.byOwner.Add(l.key, l.payload)
 }
