@@ -75,6 +75,7 @@ type Group struct {
 type Sorter struct {
 	sorter  *extsort.Sorter
 	payload []byte
+	total   int64
 }
 
 // NewSorter returns a sorter that spills into dir, or the system's temporary folder.
@@ -83,8 +84,12 @@ func NewSorter(dir string) *Sorter { return &Sorter{sorter: extsort.New(dir)} }
 // Close frees the memory and the spill file.
 func (s *Sorter) Close() { _ = s.sorter.Close() }
 
+// Len is the number of entries.
+func (s *Sorter) Len() int64 { return s.total }
+
 // Add takes an entry, with a number of the caller's that is not negative, such as its line in a file.
 func (s *Sorter) Add(key []byte, e ledger.Entry, line int64) error {
+	s.total++
 	s.payload = encode(s.payload[:0], key, e, line)
 	return s.sorter.Add(key, s.payload)
 }

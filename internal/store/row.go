@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/sha256"
+	"strconv"
 	"strings"
 
 	"github.com/dibs/dibs/internal/ledger"
@@ -13,6 +14,20 @@ const (
 	MaxOwner = 1280
 	MaxName  = 16 << 10
 )
+
+// OwnerPartitions is the number of parts in the index of owners, and belongs to the schema. A row's is its Seq modulo
+// this, so a transaction writes to one, and a search for an owner looks in each. Without them, a load in the order of
+// the keys would touch a page of that index for every row.
+const OwnerPartitions = 64
+
+// EachPartition lists the partitions' numbers, with commas.
+var EachPartition = func() string {
+	numbers := make([]string, OwnerPartitions)
+	for i := range numbers {
+		numbers[i] = strconv.Itoa(i)
+	}
+	return strings.Join(numbers, ",")
+}()
 
 // Flat is a row in the shape of the table of names, where its first member has columns.
 type Flat struct {

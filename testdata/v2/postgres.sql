@@ -194,7 +194,7 @@ CREATE INDEX dibs_members_key ON public.dibs_members USING btree (key, tag);
 
 CREATE INDEX dibs_names_lapse ON public.dibs_names USING btree (GREATEST(held_until, cooling_until, (0)::bigint)) WHERE ((role > 2) AND (ticket IS NULL) AND (chain IS NULL));
 
-CREATE INDEX dibs_names_owner ON public.dibs_names USING btree (owner, key) WHERE (owner IS NOT NULL);
+CREATE INDEX dibs_names_owner ON public.dibs_names USING btree ((((seq % (64)::bigint))::smallint), owner, key) WHERE (owner IS NOT NULL);
 
 CREATE INDEX dibs_reports_reader ON public.dibs_reports USING btree (reader, seq);
 

@@ -36,12 +36,6 @@ type Summary struct {
 	Read, Added, AlreadyPresent, Collisions, Skipped, Displaced, BreakRules int64
 }
 
-// sink takes entries: a job.Loader, or for a dry run a job.Sorter.
-type sink interface {
-	Add(key []byte, e ledger.Entry, line int64) error
-	Close()
-}
-
 // Importer is one import. It reads all of its input before it stores anything.
 type Importer struct {
 	Summary
@@ -56,7 +50,7 @@ type Importer struct {
 	placeIn  string
 	oneScope string // the input's, where the import has its own
 
-	names   sink
+	names   *job.Sorter
 	events  *extsort.Sorter
 	tickets []write.Pending
 	key     []byte
@@ -73,11 +67,7 @@ func New(ctx context.Context, db *txn.DB, o Options) (*Importer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if im.events = extsort.New(o.TempDir); o.DryRun {
-		im.names = job.NewSorter(o.TempDir)
-	} else {
-		im.names = job.NewLoader(o.TempDir)
-	}
+	im.names, im.events = job.NewSorter(o.TempDir), extsort.New(o.TempDir)
 	return im, nil
 }
 

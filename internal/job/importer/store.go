@@ -18,14 +18,14 @@ import (
 
 // Store stores what was read, in transactions so short that claims go on. A dry run only counts and reports.
 func (im *Importer) Store(ctx context.Context) error {
-	if sorted, ok := im.names.(*job.Sorter); ok {
-		return im.rehearse(ctx, sorted)
+	if im.o.DryRun {
+		return im.rehearse(ctx)
 	}
 	return job.Run(ctx, im.db, fmt.Sprint("import/", store.NewToken()), 0, func(ctx context.Context, j *job.Job) error {
 		if _, err := j.Update(ctx, im.addSpaces); err != nil {
 			return err
 		}
-		err := job.Load(ctx, j, im.names.(*job.Loader), func(t *txn.Txn, c job.Chunk, rows []txn.Change) (tally, error) {
+		err := job.Load(ctx, j, im.names, func(t *txn.Txn, c job.Chunk, rows []txn.Change) (tally, error) {
 			return im.adopt(c, rows, t.Meta.Now), im.check(t.Catalog)
 		}, im.count)
 		if err != nil {
@@ -144,8 +144,8 @@ func (im *Importer) count(t tally) error {
 }
 
 // rehearse decides as Store does, and keeps the results to itself.
-func (im *Importer) rehearse(ctx context.Context, sorted *job.Sorter) error {
-	for c, err := range sorted.Chunks(true) {
+func (im *Importer) rehearse(ctx context.Context) error {
+	for c, err := range im.names.Chunks(true) {
 		if err != nil {
 			return err
 		}

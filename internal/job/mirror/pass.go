@@ -234,7 +234,7 @@ func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 	if err := w.feed.Clear(ctx, a.Number, a.Confirmed); err != nil {
 		return err
 	}
-	changes := job.NewLoader(w.TempDir)
+	changes := job.NewSorter(w.TempDir)
 	defer changes.Close()
 	var room []byte
 	space, err := w.differences(ctx, a, func(key string, m ledger.Member) error {

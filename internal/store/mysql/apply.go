@@ -91,9 +91,9 @@ func (t *tx) insertRows(rows []ledger.Row) {
 			others = append(others, &rows[i])
 		}
 	}
-	seq := "@seq + 1"
-	if t.hasMeta {
-		seq = bind("?", t.meta.Head.Seq+1) // which the server parses faster
+	seq := bind("@seq + 1,(@seq + 1) % ?", store.OwnerPartitions)
+	if next := t.meta.Head.Seq + 1; t.hasMeta {
+		seq = bind("?,?", next, next%store.OwnerPartitions) // which the server parses faster
 	}
 	appendPlain := func(b []byte, f *store.Flat) []byte {
 		b = append(appendText(append(b, '('), f.Key), ',')
@@ -104,11 +104,11 @@ func (t *tx) insertRows(rows []ledger.Row) {
 		}
 		return append(append(appendText(append(b, ','), f.Owner), ','), seq...)
 	}
-	addAll(t, inserting(into+"(k, name, owner, seq)"), plain, func(b []byte, r *ledger.Row) []byte {
+	addAll(t, inserting(into+"(k, name, owner, seq, part)"), plain, func(b []byte, r *ledger.Row) []byte {
 		f := store.Flatten(*r)
 		return append(appendPlain(b, &f), ')')
 	})
-	const columns = "(k, name, owner, seq, role, chain, more, held_until, cooling_until, ticket, lapses)"
+	const columns = "(k, name, owner, seq, part, role, chain, more, held_until, cooling_until, ticket, lapses)"
 	addAll(t, inserting(into+columns), others, func(b []byte, r *ledger.Row) []byte {
 		f := store.Flatten(*r)
 		var lapses any = code("NULL")

@@ -69,8 +69,9 @@ func (r *reader) Lapsed(t ledger.Time, limit int) ([]ledger.Row, error) {
 }
 
 func (r *reader) Owned(owner string, in store.Range, limit int) ([]string, error) {
-	from := bind(" FORCE INDEX (owner) WHERE owner = ? AND k <> "+marker+" AND "+inRange, owner, in.From, in.To) + limited("k", limit)
-	keys, err := all(r, "SELECT k FROM dibs_names"+from+"; SELECT DISTINCT k FROM dibs_members"+from, func(v values) string { return v.text(0) })
+	owned := bind(" owner = ? AND k <> "+marker+" AND "+inRange, owner, in.From, in.To) + limited("k", limit)
+	keys, err := all(r, "SELECT k FROM dibs_names FORCE INDEX (owner) WHERE part IN ("+store.EachPartition+") AND"+owned+
+		"; SELECT DISTINCT k FROM dibs_members FORCE INDEX (owner) WHERE"+owned, func(v values) string { return v.text(0) })
 	slices.Sort(keys)
 	return first(slices.Compact(keys), limit), err
 }

@@ -20,10 +20,12 @@ var (
 var tables = []struct{ name, columns string }{
 	{"dibs_meta", `id TINYINT PRIMARY KEY, version INT NOT NULL, stamp BIGINT NOT NULL, seal BIGINT NOT NULL,
 		canary FLOAT NOT NULL`},
-	// A NULL name is the key. Lapses is when the row became free, unless a ticket or a chain keeps it.
+	// A NULL name is the key. Lapses is when the row became free, unless a ticket or a chain keeps it. Part is its
+	// partition.
 	{"dibs_names", `k ` + keyType + ` PRIMARY KEY, name BLOB, owner ` + ownerType + `, seq BIGINT NOT NULL,
 		role TINYINT NOT NULL DEFAULT 1, chain BIGINT, more BIGINT, held_until BIGINT, cooling_until BIGINT,
-		ticket VARBINARY(64), lapses BIGINT, INDEX owner (owner, k), INDEX lapses (lapses)`},
+		ticket VARBINARY(64), lapses BIGINT, part TINYINT NOT NULL DEFAULT 0,
+		INDEX owner (part, owner, k), INDEX lapses (lapses)`},
 	{"dibs_members", `k ` + keyType + `, owner ` + ownerType + `, tag VARBINARY(17) NOT NULL, name BLOB NOT NULL,
 		role TINYINT NOT NULL, chain BIGINT NOT NULL, PRIMARY KEY (k, owner, tag), INDEX tag (k, tag), INDEX owner (owner, k)`},
 	{"dibs_history", `k ` + keyType + `, at BIGINT NOT NULL, id BIGINT NOT NULL, generation BIGINT NOT NULL,

@@ -34,7 +34,9 @@ func byOwner(column string) string {
 // owners would pay for an index that nobody reads.
 func (t *tx) Owned(owner string, r store.Range, limit int) (keys []string, err error) {
 	var key []byte
-	err = t.each("(SELECT key FROM dibs_names WHERE "+byOwner("owner")+") UNION ALL "+
+	err = t.each("SELECT key FROM unnest('{"+store.EachPartition+"}'::smallint[]) p, "+
+		"LATERAL (SELECT key FROM dibs_names WHERE "+partition+" = ANY(ARRAY[p]) AND owner = $1 AND key >= $2 AND key < $3 "+
+		"ORDER BY "+partition+", key LIMIT $4) found UNION ALL "+
 		"(SELECT DISTINCT ON (owner, key) key FROM dibs_members WHERE "+byOwner("owner")+")",
 		[]any{owner, []byte(r.From), []byte(r.To), limit}, []any{&key}, func() error {
 			keys = append(keys, string(key))

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dibs/dibs/internal/store"
 )
 
 var (
@@ -37,10 +39,13 @@ const (
 	mayLapse = "role > 2 AND ticket IS NULL AND chain IS NULL"
 )
 
+// partition leads the index of owners.
+var partition = fmt.Sprintf("(seq %% %d)::smallint", store.OwnerPartitions)
+
 // createRest completes a new or a migrated database. The log's keys and the snapshot are not compressed: that would take
 // longer than an import's whole batch. Statistics would keep samples of owners and names after they are forgotten.
 var createRest = `
-	CREATE INDEX dibs_names_owner ON dibs_names (owner, key) WHERE owner IS NOT NULL;
+	CREATE INDEX dibs_names_owner ON dibs_names ((` + partition + `), owner, key) WHERE owner IS NOT NULL;
 	CREATE INDEX dibs_names_lapse ON dibs_names ((` + freeAt + `)) WHERE ` + mayLapse + `;
 	CREATE TABLE dibs_members (
 		chain bigint NOT NULL, role smallint NOT NULL, key bytea, tag bytea, owner text COLLATE "C", name text NOT NULL,

@@ -212,9 +212,10 @@ func (r *reader) Lapsed(t ledger.Time, limit int) (rows []ledger.Row, err error)
 func (r *reader) Owned(owner string, in store.Range, limit int) (keys []string, err error) {
 	var key string
 	err = stream(r, `
-		SELECT key FROM dibs_names INDEXED BY dibs_names_owner WHERE key >= ?1 AND key < ?2 AND owner = ?3 AND owner <> ''
+		SELECT key FROM (SELECT key FROM dibs_names INDEXED BY dibs_names_owner WHERE key >= ?1 AND key < ?2
+			AND `+partition+` IN (`+store.EachPartition+`) AND owner = ?3 AND owner <> '' ORDER BY key LIMIT +?4)
 		UNION SELECT key FROM dibs_members INDEXED BY dibs_members_owner WHERE key >= ?1 AND key < ?2 AND owner = ?3
-		ORDER BY key`+limited, bounds(in, limit, owner), &key, []any{&key}, into(&keys))
+		ORDER BY key LIMIT +?4`, bounds(in, limit, owner), &key, []any{&key}, into(&keys))
 	return keys, err
 }
 

@@ -23,9 +23,14 @@ const namesTable = `
 const (
 	lapsing = "role = 3 AND ticket IS NULL AND chain = 0"
 	// freeAt calls no function: one in an index makes SQLite keep a journal for every statement that writes the table.
-	freeAt      = "CASE WHEN held_until > cooling_until THEN held_until ELSE cooling_until END"
+	freeAt = "CASE WHEN held_until > cooling_until THEN held_until ELSE cooling_until END"
+)
+
+var (
+	// partition leads the index of owners.
+	partition   = fmt.Sprint("seq % ", store.OwnerPartitions)
 	nameIndexes = `
-	CREATE INDEX dibs_names_owner ON dibs_names (owner) WHERE owner <> '';
+	CREATE INDEX dibs_names_owner ON dibs_names (` + partition + `, owner) WHERE owner <> '';
 	CREATE INDEX dibs_names_lapse ON dibs_names (` + freeAt + `) WHERE ` + lapsing + ";"
 )
 

@@ -284,6 +284,23 @@ func (s suite) testMembers() {
 	s.equal("another key's", left(store.Prefix("t")), []store.Member{tom})
 }
 
+func (s suite) testPartitions() {
+	var want []string
+	for i := range 2*store.OwnerPartitions + 1 {
+		key := fmt.Sprintf("%03d", i*37%1000)
+		want = append(want, key)
+		s.apply(store.Changes{Insert: []ledger.Row{{Key: key, Members: []ledger.Member{{Name: key, Owner: "a", Role: ledger.Owner}}}}})
+	}
+	slices.Sort(want)
+	s.read(func(r store.Reader) {
+		for _, limit := range []int{1, 5, len(want) - 1} {
+			got, err := r.Owned("a", everything.After(want[0]), limit)
+			s.must(err)
+			s.equal("Owned", got, want[1:1+limit])
+		}
+	})
+}
+
 func (s suite) testRecords() {
 	records := []store.Record{
 		{Name: "part/0", Value: []byte(noise(1 << 20))}, {Name: "part/1", Value: []byte("\x00\xff")}, {Name: "part/2", Value: []byte(" ")},

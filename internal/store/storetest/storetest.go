@@ -32,7 +32,7 @@ func Run(t *testing.T, fresh func(*testing.T) Opener) {
 		"Members": suite.testMembers, "Records": suite.testRecords, "Events": suite.testEvents,
 		"Conflicts": suite.testConflicts, "Transactions": suite.testTransactions, "Races": suite.testRaces,
 		"View": suite.testView, "Log": suite.testLog, "Seal": suite.testSeal, "PollIsCut": suite.testPollIsCut,
-		"Trim": suite.testTrim, "Reports": suite.testReports,
+		"Trim": suite.testTrim, "Reports": suite.testReports, "Partitions": suite.testPartitions,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := suite{T: t, open: fresh(t)}
