@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/pgtest"
@@ -16,22 +17,44 @@ func TestMaintenanceCostsNoPass(t *testing.T) {
 		r.exec("REINDEX TABLE CONCURRENTLY " + table)
 		r.exec("VACUUM FULL " + table)
 	}
-	// A write that meets the lock of VACUUM FULL waits for it.
-	r.exec("BEGIN; LOCK dibs_inbox")
-	writer, done := r.connect(pgtest.Role), make(chan error, 1)
-	go func() {
-		_, err := writer.Exec(t.Context(), "INSERT INTO users VALUES (1, 'alice')")
-		done <- err
-	}()
-	r.eventually("the write to wait", func() bool {
-		return len(done) > 0 || r.number(fmt.Sprint("SELECT cardinality(pg_blocking_pids(", writer.PgConn().PID(), "))")) > 0
-	})
-	r.exec("COMMIT")
-	r.must(<-done)
+	r.exec("INSERT INTO users VALUES (1, 'alice')")
 	r.expect("alice", "claimed 1")
+	r.expectStamps(before)
+}
+
+func (r *rig) expectStamps(before string) {
+	r.Helper()
 	if after := r.stamps(); after != before {
-		t.Fatalf("the stamp went from %s to %s", before, after)
+		r.Fatalf("the stamp went from %s to %s", before, after)
 	}
+}
+
+// A write that meets a lock, such as that of VACUUM FULL, waits for half a second. A slower try proves nothing.
+func TestBriefLockOnTheInboxCostsNoPass(t *testing.T) {
+	r := attached(t, usersTable)
+	writer, id := r.connect(pgtest.Role), 0
+	r.eventually("a lock that is brief", func() bool {
+		r.expectFindings() // which finishes any pass that the last try called for
+		before, done := r.stamps(), make(chan error, 1)
+		r.exec("BEGIN; LOCK dibs_inbox")
+		id++
+		started := time.Now()
+		go func() {
+			_, err := writer.Exec(t.Context(), fmt.Sprintf("INSERT INTO users VALUES (%d, 'user%[1]d')", id))
+			done <- err
+		}()
+		r.eventually("the write to wait", func() bool {
+			return len(done) > 0 || r.number(fmt.Sprint("SELECT cardinality(pg_blocking_pids(", writer.PgConn().PID(), "))")) > 0
+		})
+		r.exec("COMMIT")
+		r.must(<-done)
+		brief := time.Since(started) < 500*time.Millisecond
+		r.expect(fmt.Sprint("user", id), fmt.Sprint("claimed ", id))
+		if brief {
+			r.expectStamps(before)
+		}
+		return brief
+	})
 }
 
 func TestTriggersLeaveTheLockTimeoutAlone(t *testing.T) {

@@ -110,11 +110,14 @@ func TestWritesWhileDibsIsDown(t *testing.T) {
 
 func TestWritesDuringTheBackfill(t *testing.T) {
 	r := newRig(t, usersTable+"INSERT INTO users VALUES (1, 'alice'), (2, 'bob')")
-	o := users
+	o, written := users, false
 	o.Progress = func(stage string, done, _ int64) {
-		if stage == "storing names" && done == 0 { // the table has been read, and no name is stored
+		if stage == "storing names" && done == 0 && !written { // the table has been read, and no name is stored
+			written = true
 			r.exec("UPDATE users SET name = 'alicia' WHERE id = 1; DELETE FROM users WHERE id = 2; INSERT INTO users VALUES (3, 'carol')")
+			r.exec("BEGIN; LOCK users") // or a worker that took the job over could finish it
 			r.expectNoAnswer("being read")
+			r.exec("COMMIT")
 		}
 	}
 	r.attach(o)

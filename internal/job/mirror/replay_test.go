@@ -80,7 +80,7 @@ func TestResultDoesNotDependOnThePolls(t *testing.T) {
 		}
 		for i := range names {
 			name := fmt.Sprint("name", i+2)
-			state, err := r.describe(name)
+			state, err := inTime(r, func() (string, error) { return r.describe(name) })
 			r.must(err)
 			if got := state + ", " + r.story(name); atOnce == 1 {
 				first = append(first, got)
@@ -88,7 +88,8 @@ func TestResultDoesNotDependOnThePolls(t *testing.T) {
 				t.Errorf("%s, with %d changes a poll:\n%s\nwith one:\n%s", name, atOnce, got, first[i])
 			}
 		}
-		if s, err := r.Verify(t.Context(), dibs.VerifyOptions{}); err != nil || s.Differences != 0 || s.Rows == 0 {
+		s, err := inTime(r, func() (dibs.VerifySummary, error) { return r.Verify(t.Context(), dibs.VerifyOptions{}) })
+		if err != nil || s.Differences != 0 || s.Rows == 0 {
 			t.Errorf("verify says %+v, %v", s, err)
 		}
 	}
@@ -124,7 +125,9 @@ func TestLongAlterTableHoldsUpNoCheck(t *testing.T) {
 	r.expect("carol", "claimed 3", "alicia", "claimed 1", "alice", "claimed 1", "bob", "claimed 2", "dave", "free")
 	r.claim("dave", "4")
 	r.exec("UPDATE users SET name = 'ali' WHERE id = 1; COMMIT")
-	r.expect("ali", "claimed 1", "alicia", "cooling 1", "alice", "cooling 1", "bob", "cooling 2")
+	r.expect("ali", "claimed 1")
+	r.eventually("the deferred marks to be taken", func() bool { return r.number("SELECT count(*) FROM dibs_inbox WHERE tx = -1") == 0 })
+	r.expect("alicia", "cooling 1", "alice", "cooling 1", "bob", "cooling 2")
 	if got, want := r.story("alice"), "leads to ali; attach rename 1 alice alicia"; got != want {
 		t.Errorf("alice %s, want: %s", got, want)
 	}
@@ -160,6 +163,10 @@ func TestRowOfANameThatWaitsForATicket(t *testing.T) {
 	}
 	_, err = tx.Exec(ctx, "INSERT INTO users VALUES (1, 'Alice')")
 	r.must(errors.Join(err, tx.Commit(ctx)))
+	r.eventually("the ticket's end", func() bool {
+		open, err := r.Tickets(ctx)
+		return err == nil && len(open) == 0
+	})
 	r.expectFindings()
 	r.expect("alice", "claimed 1")
 	r.exec("DELETE FROM users")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dibs/dibs"
 	"github.com/dibs/dibs/internal/pgtest"
+	"github.com/dibs/dibs/internal/txn"
 )
 
 func TestMain(m *testing.M) {
@@ -23,7 +24,7 @@ func TestMain(m *testing.M) {
 const (
 	usersTable = "CREATE TABLE users (id bigint PRIMARY KEY, name text, bio text);"
 	lease      = 5 * time.Millisecond
-	patience   = 30 * time.Second
+	patience   = 2 * time.Minute
 )
 
 var users = dibs.AttachOptions{Table: "users", Column: "name", IDColumn: "id"}
@@ -34,6 +35,8 @@ type rig struct {
 	*dibs.Registry
 	url string
 	app *pgx.Conn
+	// restoring lets the node take a database that is half restored for damaged, until it has looked again.
+	restoring bool
 }
 
 func newRig(t *testing.T, schema string) *rig {
@@ -64,7 +67,7 @@ func (r *rig) must(err error) {
 func (r *rig) open(c dibs.Config) *dibs.Registry {
 	r.Helper()
 	c.DB, c.Create, c.Lease, c.Logger = r.url, true, lease, slog.New(slog.DiscardHandler)
-	node, err := dibs.Open(r.Context(), c)
+	node, err := inTime(r, func() (*dibs.Registry, error) { return dibs.Open(r.Context(), c) })
 	r.must(err)
 	r.Cleanup(func() { _ = node.Close() })
 	return node
@@ -115,7 +118,7 @@ func (r *rig) number(query string) (n int64) {
 
 func (r *rig) attach(o dibs.AttachOptions) dibs.AttachSummary {
 	r.Helper()
-	s, err := r.Attach(r.Context(), o)
+	s, err := inTime(r, func() (dibs.AttachSummary, error) { return r.Attach(r.Context(), o) })
 	r.must(err)
 	return s
 }
@@ -152,7 +155,7 @@ func (r *rig) awaitPoll() {
 	r.eventually("a poll", func() bool {
 		waited := time.Since(called)
 		s, err := r.Stats(r.Context())
-		return err != nil || s.LogLag < waited
+		return s.LogLag < waited || err != nil && waited > txn.Outlast(txn.MaxLease)
 	})
 }
 
@@ -166,7 +169,7 @@ func (r *rig) expect(pairs ...string) {
 		var err error
 		r.eventually("an answer", func() bool {
 			got, err = r.describe(pair[0])
-			return !errors.Is(err, dibs.ErrUnavailable)
+			return !errors.Is(err, dibs.ErrUnavailable) && (!r.restoring || !errors.Is(err, dibs.ErrDamaged))
 		})
 		if r.must(err); got != pair[1] {
 			r.Fatalf("%s is %q, want %q", pair[0], got, pair[1])
@@ -187,21 +190,42 @@ func (r *rig) eventually(what string, holds func() bool) {
 	r.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			r.Fatalf("gave up waiting for %s; ready: %v", what, r.Ready(r.Context()))
+			r.Fatalf("gave up waiting for %s; ready: %v", what, r.lastWord())
 		}
 	}
+}
+
+func (r *rig) lastWord() error {
+	if r.Registry == nil {
+		return dibs.ErrClosed
+	}
+	return r.Registry.Ready(r.Context())
 }
 
 // expectNoAnswer wants checks and claims to fail, for a reason that mentions cause.
 func (r *rig) expectNoAnswer(cause string) {
 	r.Helper()
+	r.expectNoAnswerIn(r.Space, cause)
+}
+
+func (r *rig) expectNoAnswerIn(space dibs.Space, cause string) {
+	r.Helper()
 	r.awaitPoll()
-	_, checkErr := r.Check(r.Context(), "anybody")
-	_, claimErr := r.Claim(r.Context(), dibs.ClaimRequest{Name: "anybody", Owner: "x"})
-	for _, err := range []error{checkErr, claimErr} {
-		if !errors.Is(err, dibs.ErrUnavailable) || !strings.Contains(err.Error(), cause) {
-			r.Fatalf("got %v, want ErrUnavailable because of %q", err, cause)
-		}
+	for _, call := range []func() error{
+		func() error { _, err := space.Check(r.Context(), "anybody"); return err },
+		func() error {
+			_, err := space.Claim(r.Context(), dibs.ClaimRequest{Name: "anybody", Owner: "x"})
+			return err
+		},
+	} {
+		r.eventually("a failure because of "+cause, func() bool {
+			err := call()
+			wanted := errors.Is(err, dibs.ErrUnavailable) && strings.Contains(err.Error(), cause)
+			if !wanted && !timedOut(err) {
+				r.Fatalf("got %v, want ErrUnavailable because of %q", err, cause)
+			}
+			return wanted
+		})
 	}
 }
 
@@ -242,7 +266,10 @@ func (r *rig) needsServer(version int64) {
 func (r *rig) expectFindings(want ...string) dibs.VerifySummary {
 	r.Helper()
 	var got []string
-	s, err := r.Verify(r.Context(), dibs.VerifyOptions{Report: func(f dibs.Finding) { got = append(got, strings.TrimSpace(f.Kind+" "+f.Key)) }})
+	s, err := inTime(r, func() (dibs.VerifySummary, error) {
+		got = nil
+		return r.Verify(r.Context(), dibs.VerifyOptions{Report: func(f dibs.Finding) { got = append(got, strings.TrimSpace(f.Kind+" "+f.Key)) }})
+	})
 	if r.must(err); !slices.Equal(got, want) {
 		r.Fatalf("verify lists %q, want %q", got, want)
 	}

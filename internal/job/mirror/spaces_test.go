@@ -92,7 +92,8 @@ func TestScopes(t *testing.T) {
 
 	r.exec("UPDATE users SET team = 30, name = 'alicia' WHERE id = 1; DELETE FROM orgs")
 	r.expect("handles/10/sam", "cooling 1", "handles/30/sam", "claimed 1", "alicia", "claimed 1", "handles/10/acme", "cooling org:1")
-	if leads, err := r.In("handles", "10").Resolve(t.Context(), "sam"); !errors.Is(err, dibs.ErrNotFound) {
+	leads, err := inTime(r, func() (dibs.Resolution, error) { return r.In("handles", "10").Resolve(t.Context(), "sam") })
+	if !errors.Is(err, dibs.ErrNotFound) {
 		t.Fatalf("a redirect leaves its scope: %+v, %v", leads, err)
 	}
 	r.exec("ALTER TABLE users RENAME team TO club; UPDATE users SET club = 40 WHERE id = 3")

@@ -179,6 +179,7 @@ func TestDumpAndRestore(t *testing.T) {
 	r.exec("INSERT INTO users VALUES (3, 'carol')")
 	r.expect("carol", "claimed 3")
 
+	r.restoring = true
 	restored := func() {
 		r.exec("INSERT INTO users VALUES (4, 'dave')")
 		r.expect("alice", "claimed 1", "bob", "claimed 2", "carol", "free", "dave", "claimed 4")
@@ -203,6 +204,7 @@ func TestRestoreOfDibsAlone(t *testing.T) {
 	r.attach(users)
 	r.must(server.Run("pg_dump", "-Fc", "--table=dibs_*", "-f", after, r.url))
 	r.exec("INSERT INTO users VALUES (2, 'bob')")
+	r.restoring = true
 	for _, dump := range []string{before, after} {
 		r.expect("bob", "claimed 2")
 		r.must(server.Run("pg_restore", "--clean", "--if-exists", "--exit-on-error", "-d", r.url, dump))
