@@ -90,7 +90,8 @@ func (t *tx) Take(tables []store.Source) (b store.Batch, err error) {
 	if len(kept) > 0 {
 		// Somebody may have run the SQL of a dry run, and attach the table only later.
 		t.queue("DELETE FROM dibs_inbox WHERE ctid = ANY($1) AND number NOT IN (SELECT number FROM dibs_attachment)", kept)
-		t.queue("UPDATE dibs_inbox SET tx = -1 WHERE ctid = ANY($1)", kept)
+		// Clear may be deleting them, and to wait for it would hold up every write.
+		t.queue("UPDATE dibs_inbox SET tx = -1 WHERE ctid = ANY(ARRAY(SELECT ctid FROM dibs_inbox WHERE ctid = ANY($1) FOR UPDATE SKIP LOCKED))", kept)
 	}
 	b.More = len(marks) == store.MaxMarks
 	return b, nil
