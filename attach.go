@@ -62,7 +62,7 @@ type AttachSummary struct {
 
 // Attach follows a table that the application goes on writing as before. It gives the table triggers, and returns when
 // all its names are taken on every node. From then on a committed row shows one lease later. During the first backfill
-// checks and writes are ErrUnavailable; if this process dies, any Registry that is open finishes it.
+// the space's checks and writes are ErrUnavailable; if this process dies, any Registry that is open finishes it.
 //
 // Attaching the same column again restores its triggers if need be, and corrects any difference.
 func (r *Registry) Attach(ctx context.Context, o AttachOptions) (s AttachSummary, err error) {

@@ -88,7 +88,7 @@ func (s Space) CheckWith(ctx context.Context, req CheckRequest) (res Result, err
 		if space := v.Catalog.Space(s.name); req.PublicOnly && space != nil && !space.Public {
 			return catalog.NoSpace(s.name)
 		}
-		place, err := v.Catalog.Place(s.name, s.scope)
+		place, err := v.Place(s.name, s.scope)
 		if err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (s Space) CheckAll(ctx context.Context, names []string) ([]Result, error) {
 
 func (s Space) withPlace(ctx context.Context, fn func(*index.View, catalog.Place) error) error {
 	return s.r.withView(ctx, func(v *index.View) error {
-		place, err := v.Catalog.Place(s.name, s.scope)
+		place, err := v.Place(s.name, s.scope)
 		if err != nil {
 			return err
 		}

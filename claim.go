@@ -183,9 +183,11 @@ func (s Space) change(ctx context.Context, ticket string, op write.Op) (Outcome,
 
 func (s Space) write(ctx context.Context, ticket string, op write.Op) (res write.Result, err error) {
 	op.Space, op.Scope = s.name, []byte(s.scope)
-	err = s.r.run(ctx, func() (err error) {
-		res, err = s.r.writer.Do(ctx, op, ticket)
-		return err
+	err = s.r.run(ctx, func() error {
+		return s.r.whenFed(ctx, func() (err error) {
+			res, err = s.r.writer.Do(ctx, op, ticket)
+			return err
+		})
 	})
 	if err == nil {
 		s.counts().writes.Add(1)

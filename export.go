@@ -2,6 +2,7 @@ package dibs
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 
@@ -35,16 +36,29 @@ func (s Space) ExportWith(ctx context.Context, w io.Writer, o ExportOptions) (li
 	return s.r.export(ctx, w, importer.Selection{Space: s.name, Scope: s.scope, History: o.History})
 }
 
+// fault says why a space, or with none any of them, may lack rows of an attached table.
+func (r *Registry) fault(ctx context.Context, space string) (err error) {
+	c := r.db.Catalog()
+	if !c.Attached() {
+		return nil
+	}
+	faults := r.mirror.CatchUp(ctx)
+	for _, s := range c.Spaces {
+		if space == "" || space == s.Name {
+			err = cmp.Or(err, faults(s))
+		}
+	}
+	return err
+}
+
 func (r *Registry) export(ctx context.Context, w io.Writer, what importer.Selection) (lines int64, err error) {
 	out := bufio.NewWriterSize(w, 1<<16)
 	err = r.scan(ctx, func() (err error) {
 		if err := r.catchUp(ctx); err != nil {
 			return err
 		}
-		if r.db.Catalog().Attached() {
-			if err := r.mirror.CatchUp(ctx); err != nil {
-				return err
-			}
+		if err := r.whenFed(ctx, func() error { return r.fault(ctx, what.Space) }); err != nil {
+			return err
 		}
 		lines, err = importer.Export(ctx, r.db, out, what)
 		return err

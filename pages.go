@@ -66,7 +66,7 @@ func (s Space) Names(ctx context.Context, req NamesRequest) (page NamesPage, err
 	}
 	err = s.r.withView(ctx, func(v *index.View) error {
 		space, err := v.Catalog.Find(s.name)
-		if err != nil {
+		if err := cmp.Or(err, v.Fault(s.name)); err != nil {
 			return err
 		}
 		r := space.Range()

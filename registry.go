@@ -29,6 +29,8 @@ import (
 const (
 	// maxScans calls of Export, Verify and ApplyRules run at once. More would take the connections that checks need.
 	maxScans = 2
+	// maxTries bounds the repeats of a call under which things keep changing.
+	maxTries = 8
 	// resolvePeriod is how soon a ticket that nobody asks about is resolved.
 	resolvePeriod = 250 * time.Millisecond
 	// scrubPause lets one scrub serve many forgets.
@@ -137,25 +139,38 @@ func (r *Registry) Created() bool { return r.created }
 // String says where the database is, without any password.
 func (r *Registry) String() string { return r.db.Store.String() }
 
-// Ready returns nil if checks can be answered rightly now, and otherwise the reason why not.
-func (r *Registry) Ready(ctx context.Context) error {
-	_, err := r.Info(ctx)
-	return err
-}
+// Ready returns nil if checks can be answered rightly now, and otherwise the reason why not. One space is enough: an
+// attached table's fault is the same on every node, and must not take them all out of service.
+func (r *Registry) Ready(ctx context.Context) error { return r.withView(ctx, (*index.View).Down) }
 
-// withView runs fn under the lease, and again if the catalogue changes under it.
+// withView runs fn under the lease, and again if the catalogue changes under it, or its attached table is caught up with.
 func (r *Registry) withView(ctx context.Context, fn func(*index.View) error) error {
-	const tries = 8
 	if r.closed.Load() {
 		return ErrClosed
 	}
-	for try := 1; ; try++ {
-		v, err := r.index.Fresh(ctx)
-		if err == nil {
-			err = fn(v)
+	v, err := r.index.Fresh(ctx)
+	for try := 1; err == nil; try++ {
+		if err = fn(v); err == nil || try == maxTries {
+			break
 		}
-		if err == nil || try == tries || !errors.Is(err, txn.ErrChanged) {
-			return public(ctx, err)
+		if errors.Is(err, txn.ErrChanged) {
+			v, err = r.index.Fresh(ctx)
+		} else if err = r.mirror.Await(ctx, err); err == nil {
+			v, err = r.index.Latest(ctx)
+		}
+	}
+	return public(ctx, err)
+}
+
+// whenFed runs fn, and again if it failed for an attached table that is soon caught up with.
+func (r *Registry) whenFed(ctx context.Context, fn func() error) error {
+	for try := 1; ; try++ {
+		err := fn()
+		if err == nil || try == maxTries {
+			return err
+		}
+		if err := r.mirror.Await(ctx, err); err != nil {
+			return err
 		}
 	}
 }

@@ -95,7 +95,10 @@ type storedStats struct {
 
 // Stats returns the present figures. If the database cannot be reached it returns the last ones, with the error.
 func (r *Registry) Stats(ctx context.Context) (Stats, error) {
-	err := r.withView(ctx, func(*index.View) error {
+	err := r.withView(ctx, func(v *index.View) error {
+		if err := v.Down(); err != nil {
+			return err
+		}
 		return r.view(ctx, func(t *txn.Txn) error {
 			rows, err := t.Counts()
 			if err != nil {

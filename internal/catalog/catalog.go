@@ -208,3 +208,6 @@ func Decode(value []byte, earlier *Catalog) (*Catalog, error) {
 	c.index()
 	return c, nil
 }
+
+// Faults says why a space may lack names that its attached tables have, or gives nil.
+type Faults func(*Space) error

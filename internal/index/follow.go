@@ -35,6 +35,7 @@ type follower struct {
 	reportedAs int64
 	reportedAt time.Time
 	failing    bool
+	faults     map[string]error // of the last view
 }
 
 func (f *follower) run(ctx context.Context) {
@@ -90,10 +91,10 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 	pollCtx, cancel := context.WithTimeout(ctx, ReadTimeout)
 	defer cancel()
 	f.polls.Add(1)
-	var behind error
-	fed := f.db.Catalog().Attached()
-	if fed {
-		behind = f.opts.CatchUp(pollCtx)
+	var faults catalog.Faults
+	known := f.db.Catalog()
+	if known.Attached() {
+		faults = f.opts.CatchUp(pollCtx)
 	}
 	from, sent := int64(pastTheLog), time.Now()
 	if f.memory != nil {
@@ -101,7 +102,7 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 	}
 	meta, c, entries, err := f.db.Poll(pollCtx, from)
 	switch {
-	case errors.Is(err, txn.ErrChanged), err == nil && c.Attached() && !fed:
+	case errors.Is(err, txn.ErrChanged), err == nil && c.Attached() && c.Epoch != known.Epoch:
 		return true, nil
 	case errors.Is(err, txn.ErrUnsealed), errors.Is(err, store.ErrDamaged):
 		last := f.view.Load() // its lease would run on, over tables that are known to have changed
@@ -113,7 +114,7 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 	if sabotage.LeaseFromEnd {
 		started = time.Now()
 	}
-	v := &View{Catalog: c, meta: meta, started: started}
+	v := &View{Catalog: c, meta: meta, started: started, faults: f.noteFaults(c, faults)}
 	if !f.opts.NoFilter {
 		f.demand.Store(int64(f.traffic.note(f.checks.Swap(0), time.Since(sent), c.Lease)))
 		// A poll that was cut short confirms the rules, and nothing of the memory.
@@ -121,10 +122,6 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 			v.memory = f.memory
 		}
 		v.reader, v.lease = f.grant(meta, c)
-	}
-	if behind != nil && c.Attached() {
-		f.withdraw(v)
-		return false, behind
 	}
 	if f.catalog != nil && f.catalog.Epoch != c.Epoch {
 		// Others may still answer by the old rules, and one must not contradict this node.
@@ -141,6 +138,30 @@ func (f *follower) poll(ctx context.Context, started time.Time) (again bool, err
 		f.report(meta.Head)
 	}
 	return again, nil
+}
+
+// noteFaults lists the spaces that cannot be answered for, and logs each outage once.
+func (f *follower) noteFaults(c *catalog.Catalog, faults catalog.Faults) map[string]error {
+	last := f.faults
+	f.faults = nil
+	if !c.Attached() {
+		return nil
+	}
+	f.faults = map[string]error{}
+	for _, s := range c.Spaces {
+		err := faults(s)
+		if err != nil {
+			f.faults[s.Name] = err
+		}
+		switch {
+		case f.opts.NoFilter:
+		case err != nil && last[s.Name] == nil:
+			f.opts.Logger.Error("checks cannot be answered", "space", s.Name, "error", err)
+		case err == nil && last[s.Name] != nil:
+			f.opts.Logger.Info("checks are answered again", "space", s.Name)
+		}
+	}
+	return f.faults
 }
 
 // follow applies entries, and reports whether the memory is now at the head.

@@ -40,7 +40,7 @@ type Options struct {
 	Capacity uint64 // fixes the filter's size, for tests; zero sizes it to the names
 	Logger   *slog.Logger
 	// CatchUp stores the rows that attached tables have committed.
-	CatchUp func(context.Context) error
+	CatchUp func(context.Context) catalog.Faults
 }
 
 // Index follows one database. It is safe for concurrent use.

@@ -17,6 +17,28 @@ type View struct {
 	reader  int64         // as which the poll showed this node
 	lease   time.Duration // zero if it did not
 	memory  *memory       // nil while it is behind the log
+
+	faults map[string]error // by space
+}
+
+// Fault says why nothing may be told of a space's names, or is nil.
+func (v *View) Fault(space string) error { return v.faults[space] }
+
+// Down returns a fault if every space has one.
+func (v *View) Down() error {
+	if len(v.faults) < len(v.Catalog.Spaces) {
+		return nil
+	}
+	return v.faults[catalog.Default]
+}
+
+// Place is the catalogue's, for a space without a fault.
+func (v *View) Place(space, scope string) (catalog.Place, error) {
+	place, err := v.Catalog.Place(space, scope)
+	if err == nil {
+		err = v.faults[space]
+	}
+	return place, err
 }
 
 // Meta is the database's state at the poll.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/ledger"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
@@ -32,7 +33,7 @@ var (
 	// ErrStopped ends the writes that wait when the Writer stops.
 	ErrStopped = errors.New("dibs was closed meanwhile")
 
-	errUnfed   = errors.New("a table was attached meanwhile")
+	errUnfed   = errors.New("a table may have been attached meanwhile")
 	errOldFate = errors.New("the database may have been restored since the ticket was looked up")
 )
 
@@ -41,7 +42,7 @@ type Options struct {
 	// Tickets is nil if the node knows of no such table.
 	Tickets store.Tickets
 	// CatchUp stores the rows that attached tables have committed.
-	CatchUp func(context.Context) error
+	CatchUp func(context.Context) catalog.Faults
 	// Settle returns once no node can answer without a commit.
 	Settle func(context.Context, store.Meta) error
 	// Forgot is called after a commit that may have erased an owner.
@@ -233,17 +234,17 @@ func expire(r *request) bool {
 func (w *Writer) commit(ctx context.Context, batch []*request) (store.Meta, error) {
 	ctx, cancel := context.WithDeadline(ctx, batch[len(batch)-1].arrived.Add(Timeout))
 	defer cancel()
-	for fed := w.db.Catalog().Attached(); ; fed = true {
-		if fed {
-			if err := w.CatchUp(ctx); err != nil {
-				return store.Meta{}, err
-			}
+	for {
+		var faults catalog.Faults
+		known := w.db.Catalog()
+		if known.Attached() {
+			faults = w.CatchUp(ctx)
 		}
 		meta, err := w.db.Try(ctx, func(t *txn.Txn) error {
-			if t.Catalog.Attached() && !fed {
+			if t.Catalog.Attached() && t.Catalog.Epoch != known.Epoch {
 				return errUnfed
 			}
-			return decide(t, batch)
+			return decide(t, batch, faults)
 		})
 		if !errors.Is(err, errUnfed) {
 			return meta, err
@@ -251,12 +252,15 @@ func (w *Writer) commit(ctx context.Context, batch []*request) (store.Meta, erro
 	}
 }
 
-// decide applies a batch, in order.
-func decide(t *txn.Txn, batch []*request) error {
+// decide applies a batch, in order. Faults may be nil. They do not hold up a ticket's end, which decides nothing.
+func decide(t *txn.Txn, batch []*request, faults catalog.Faults) error {
 	if err := prefetch(t, batch); err != nil {
 		return err
 	}
 	for _, r := range batch {
+		if r.plan != nil && faults != nil {
+			r.err = faults(r.plan.space)
+		}
 		if r.err != nil {
 			continue
 		}

@@ -149,7 +149,7 @@ func flushInbox(t *txn.Txn, in store.Inbox, s state, chosen []int, force bool) e
 		return err
 	}
 	d, err := drain(t, in, s)
-	if err != nil || d.unfinished != nil {
+	if err != nil || d.More || d.emptied != nil {
 		return cmp.Or(err, errOvertaken)
 	}
 	for _, number := range chosen {

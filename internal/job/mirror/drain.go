@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,18 +22,19 @@ const (
 	movesAKey = 64
 )
 
-// drainOnce drains in a transaction of its own. Nodes that find the work done leave no entry in the log. Unread says
-// why marks had to be kept.
-func (m *Mirror) drainOnce(ctx context.Context) (unread, err error) {
+// drainOnce drains in a transaction of its own, and returns the state that this leaves. Nodes that find the work done
+// leave no entry in the log. Unread says why marks had to be kept.
+func (m *Mirror) drainOnce(ctx context.Context) (s state, unread, err error) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	var d drained
-	_, err = m.db.Update(ctx, func(t *txn.Txn) error {
-		in, s, err := lookIn(t)
-		if err = cmp.Or(err, s.fault()); err != nil {
-			return err
+	_, err = m.db.Update(ctx, func(t *txn.Txn) (err error) {
+		var in store.Inbox
+		d = drained{}
+		if in, s, err = lookIn(t); err == nil && s.worthDraining() {
+			d, err = drain(t, in, s)
 		}
-		if d, err = drain(t, in, s); err == nil && len(d.Marks) == 0 {
+		if err == nil && len(d.Marks) == 0 {
 			return txn.ErrSkip
 		}
 		return err
@@ -42,12 +42,18 @@ func (m *Mirror) drainOnce(ctx context.Context) (unread, err error) {
 	for _, cause := range d.Unread {
 		unread = cause
 	}
-	return unread, cmp.Or(err, d.unfinished)
+	for _, a := range d.emptied {
+		a.Due = store.Backfill
+	}
+	if err == nil && d.More {
+		err = errBehind
+	}
+	return s, unread, err
 }
 
 type drained struct {
 	store.Batch
-	unfinished error // errBehind or errBackfill
+	emptied []*store.Attachment // which are now due for a backfill
 }
 
 // drain replays one batch of marks. Of tables that are not current, or cannot be read, it takes only the new names.
@@ -63,9 +69,6 @@ func drain(t *txn.Txn, in store.Inbox, s state) (d drained, err error) {
 	}
 	if d.Batch, err = in.Take(tables); err != nil {
 		return d, err
-	}
-	if d.More {
-		d.unfinished = errBehind
 	}
 	r := replay{t: t, asked: map[string]*correction{}}
 	var moves []move
@@ -84,7 +87,7 @@ func drain(t *txn.Txn, in store.Inbox, s state) (d drained, err error) {
 			if err := in.Confirm(mark.Number, ""); err != nil {
 				return d, err
 			}
-			d.unfinished = errBackfill
+			d.emptied = append(d.emptied, from)
 		case d.Unread[mark.Number] != nil:
 			r.keep(m.to)
 		case m.from == m.to:

@@ -3,16 +3,19 @@
 // The store's triggers put a mark for each change in an inbox. Whoever holds the write lock drains it: replays the marks
 // in order, and asks the table about the names that have left. Every poll and every batch of writes drains first, so
 // nothing is decided without the rows that were committed before. What triggers cannot see shows in the store's stamps,
-// and calls for a pass over the whole table. While a name could be missing, there are errors and no answers.
+// and calls for a pass over the whole table. While a name could be missing, its space has errors and no answers.
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/job"
 	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
@@ -67,56 +70,60 @@ func (m *Mirror) Close() {
 	m.workers.Wait()
 }
 
-// CatchUp returns nil once the name of every row that was committed before the call is taken. It may take the write
-// lock. With nothing to do, it is one round trip.
-func (m *Mirror) CatchUp(ctx context.Context) error {
-	if m.feed == nil {
-		return ErrNoFeed
-	}
-	for {
-		c := m.db.Catalog()
-		if err := m.keepUp(ctx); !errors.Is(err, store.ErrUntrusted) {
+// CatchUp does the work that is quick, and leaves the rest to the background, where no caller's deadline can end it. Its
+// result gives nil for a space in which the name of every row that was committed before the call is taken. It may take
+// the write lock. With nothing to do, it is one round trip.
+func (m *Mirror) CatchUp(ctx context.Context) catalog.Faults {
+	s, err := m.keepUp(ctx)
+	return func(space *catalog.Space) error {
+		switch {
+		case !space.Attached && !s.feeds(space.Name):
+			return nil
+		case len(s.Tables) == 0 && err != nil:
 			return err
-		} else if m.db.Refresh(ctx) != nil || m.db.Catalog().Epoch == c.Epoch {
-			return err // and not because of a detach that this node had not seen
 		}
+		return cmp.Or(s.fault(space), err)
 	}
 }
 
-// keepUp does the work that is quick, and leaves the rest to the background, where no caller's deadline can end it.
-func (m *Mirror) keepUp(ctx context.Context) error {
-	for {
-		s, err := m.look(ctx)
-		if err != nil {
-			return err
-		}
-		if err = s.fault(); err == nil {
-			if s.passDue() {
-				_ = m.await(ctx, &m.passes, briefWait, nil) // which logs its failure
-			}
-			switch {
-			case s.Waiting == store.MaxMarks:
-				err = errBehind
-			case s.Waiting > 0:
-				if _, err = m.drainOnce(ctx); ctx.Err() != nil {
-					m.start(&m.drains) // a scan for ids without an index may outlast every caller
-				}
-			case s.Deferred:
-				_ = m.await(ctx, &m.retries, 0, nil) // likewise
-			}
-		}
-		switch {
-		case errors.Is(err, errBackfill):
-			err = m.await(ctx, &m.passes, patience, err)
-		case errors.Is(err, errBehind):
-			err = m.await(ctx, &m.drains, patience, err)
-		default:
-			return err
-		}
-		if err != nil {
-			return err
-		}
+// keepUp returns an error that concerns all tables, since they share the inbox.
+func (m *Mirror) keepUp(ctx context.Context) (s state, err error) {
+	if m.feed == nil {
+		return s, ErrNoFeed
 	}
+	if s, err = m.look(ctx); err != nil {
+		return state{}, err
+	}
+	switch {
+	case s.backfillDue():
+		m.start(&m.passes)
+	case s.passDue():
+		_ = m.await(ctx, &m.passes, briefWait, nil) // which logs its failure
+	}
+	switch {
+	case !s.worthDraining():
+	case s.Waiting == store.MaxMarks:
+		err = errBehind
+	case s.Waiting > 0:
+		s, _, err = m.drainOnce(ctx)
+	case s.Deferred:
+		m.start(&m.retries)
+	}
+	if errors.Is(err, errBehind) || ctx.Err() != nil { // a scan for ids without an index may outlast every caller
+		m.start(&m.drains)
+	}
+	return s, err
+}
+
+// Await takes the failure of a call. If background work will put it right, and soon has, it returns nil: try again.
+func (m *Mirror) Await(ctx context.Context, cause error) error {
+	switch {
+	case errors.Is(cause, errBackfill):
+		return m.await(ctx, &m.passes, patience, cause)
+	case errors.Is(cause, errBehind):
+		return m.await(ctx, &m.drains, patience, cause)
+	}
+	return cause
 }
 
 func (m *Mirror) look(ctx context.Context) (state, error) {
@@ -198,13 +205,9 @@ func (m *Mirror) passInBackground(ctx context.Context) error {
 	return err
 }
 
-// drainInBackground ends early, and well, if it finds that a backfill is due.
 func (m *Mirror) drainInBackground(ctx context.Context) error {
 	for {
-		_, err := m.drainOnce(ctx)
-		if errors.Is(err, errBackfill) {
-			return nil
-		} else if !errors.Is(err, errBehind) {
+		if _, _, err := m.drainOnce(ctx); !errors.Is(err, errBehind) {
 			return err
 		}
 	}
@@ -212,13 +215,16 @@ func (m *Mirror) drainInBackground(ctx context.Context) error {
 
 // retryDeferred fails while a table still cannot be read, so that it rests before the next try.
 func (m *Mirror) retryDeferred(ctx context.Context) error {
-	unread, err := m.drainOnce(ctx)
+	s, unread, err := m.drainOnce(ctx)
 	if unread != nil && time.Since(m.warned) > time.Minute {
 		m.warned = time.Now()
 		m.logger.Warn("names that have left an attached table stay taken until it can be read", "error", unread)
 	}
 	if errors.Is(err, errBehind) {
 		return m.drainInBackground(ctx)
+	}
+	if slices.ContainsFunc(s.Tables, func(a store.Attachment) bool { return !current(a) }) {
+		unread = store.ErrUntrusted
 	}
 	return errors.Join(unread, err)
 }

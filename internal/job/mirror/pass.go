@@ -228,8 +228,8 @@ func (w *worker) differences(ctx context.Context, a store.Attachment, fn func(ke
 	return c.space, err
 }
 
-// backfill makes the names those of one state of the table. Nobody drains meanwhile, so the marks of all later changes
-// wait for it.
+// backfill makes the names those of one state of the table. The marks of all later changes wait for it, deferred if
+// another space's drain has met them.
 func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 	if err := w.feed.Clear(ctx, a.Number, a.Confirmed); err != nil {
 		return err
@@ -246,7 +246,7 @@ func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 	}
 	var done int64
 	w.Tell("storing names", done, changes.Len())
-	return job.Load(ctx, w.job, changes, func(t *txn.Txn, c job.Chunk, rows []txn.Change) (int, error) {
+	err = job.Load(ctx, w.job, changes, func(t *txn.Txn, c job.Chunk, rows []txn.Change) (int, error) {
 		if t.Catalog.SpaceOf(space.ID) == nil {
 			return 0, job.ErrRekeyed
 		}
@@ -267,6 +267,33 @@ func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 		w.Tell("storing names", done, changes.Len())
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return w.replayDeferred(ctx, a)
+}
+
+// replayDeferred ends a backfill. A deferred mark holds up no answer, since its new name was stored, but the backfill may
+// have removed that name again.
+func (w *worker) replayDeferred(ctx context.Context, a store.Attachment) (err error) {
+	for more := true; more && err == nil; {
+		err = w.update(ctx, func(t *txn.Txn, in store.Inbox, s state) error {
+			now := s.table(a.Number)
+			if now == nil || now.Confirmed != a.Confirmed {
+				return errOvertaken
+			}
+			if more = s.Deferred; !more {
+				return nil
+			}
+			now.Due = store.Nothing
+			d, err := drain(t, in, s)
+			if more = d.More; !current(*now) || d.Unread[a.Number] != nil {
+				return cmp.Or(err, errOvertaken)
+			}
+			return err
+		})
+	}
+	return err
 }
 
 // reconcile runs beside the drains, so it stores nothing of its own state of the table: it has the rows that differed

@@ -30,36 +30,50 @@ func lookIn(t *txn.Txn) (store.Inbox, state, error) {
 	return in, state{s, t.Catalog}, err
 }
 
-// fault returns nil if draining would bring the names up to date.
-func (s state) fault() error {
-	if err := s.lost(); err != nil {
-		return err
+// fault returns nil if draining would bring a space's names up to date.
+func (s state) fault(space *catalog.Space) (err error) {
+	if space.Attached && !s.feeds(space.Name) {
+		return s.errLost(space)
 	}
-	var backfill error
 	for _, a := range s.Tables {
-		if a.Broken != nil {
+		switch {
+		case a.Space != space.Name:
+		case a.Broken != nil:
 			return a.Broken
-		}
-		if a.Due > store.Reconcile {
-			backfill = errBackfill
+		case a.Due > store.Reconcile:
+			err = errBackfill
 		}
 	}
-	return backfill
+	return err
+}
+
+// worthDraining reports whether any space would gain by it. Otherwise the marks are best left for the backfill to drop.
+func (s state) worthDraining() bool {
+	return slices.ContainsFunc(s.Tables, func(a store.Attachment) bool { return s.fault(&catalog.Space{Name: a.Space}) == nil })
 }
 
 // lost reports a space that has a table, of which the store knows nothing.
 func (s state) lost() error {
 	for _, space := range s.catalog.Spaces {
 		if space.Attached && !s.feeds(space.Name) {
-			return cmp.Or(s.Missing, fmt.Errorf("%w: the record of what is attached to the space %s is missing; run `dibs attach` again",
-				store.ErrUntrusted, space.Name))
+			return s.errLost(space)
 		}
 	}
 	return nil
 }
 
+func (s state) errLost(space *catalog.Space) error {
+	return cmp.Or(s.Missing, fmt.Errorf("%w: the record of what is attached to the space %s is missing; run `dibs attach` again",
+		store.ErrUntrusted, space.Name))
+}
+
 func (s state) feeds(space string) bool {
 	return slices.ContainsFunc(s.Tables, func(a store.Attachment) bool { return a.Space == space })
+}
+
+// backfillDue reports whether a space waits for a pass.
+func (s state) backfillDue() bool {
+	return slices.ContainsFunc(s.Tables, func(a store.Attachment) bool { return a.Broken == nil && a.Due > store.Reconcile })
 }
 
 // passDue reports whether there is work on a whole table that can be done.
