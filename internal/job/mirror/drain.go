@@ -160,7 +160,9 @@ func (r *replay) all(moves []move) error {
 			return err
 		}
 		for _, m := range moves[:n] {
-			r.one(m.from, m.to)
+			if err := r.one(m.from, m.to); err != nil {
+				return err
+			}
 			if err := write.Departed(r.t, m.from.key, m.from.Owner); err != nil {
 				return err
 			}
@@ -174,7 +176,7 @@ func (r *replay) all(moves []move) error {
 	return nil
 }
 
-func (r *replay) one(from, to seat) {
+func (r *replay) one(from, to seat) (err error) {
 	t, stored := r.t, false
 	if from.key != "" {
 		r.ask(from.key)
@@ -187,11 +189,13 @@ func (r *replay) one(from, to seat) {
 		t.Put(settle(t, t.Row(to.key), correction{keep: []ledger.Member{to.Member}}))
 	}
 	if renamed && stored && from.key != to.key {
-		t.Put(ledger.Move(t.Row(from.key), t.Row(to.key), to.Owner, store.NewToken(), t.Meta.Now, cooldownOf(t, from.key)))
+		left, won := ledger.Move(t.Row(from.key), t.Row(to.key), to.Owner, store.NewToken(), t.Meta.Now, cooldownOf(t, from.key))
+		err = t.PutRename(from.key, to.Owner, left, won)
 	} else if stored {
 		t.Put(settle(t, t.Row(from.key), correction{drop: []ledger.Member{from.Member}}))
 	}
 	r.record(from, to, renamed)
+	return err
 }
 
 func (s seat) is(m ledger.Member) bool { return m.Role == ledger.Attached && attached(m) == s.Member }

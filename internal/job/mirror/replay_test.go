@@ -204,3 +204,20 @@ func TestLongestIDCanBeExportedAndImported(t *testing.T) {
 	r.must(err)
 	r.expect("alice", "claimed "+o.OwnerPrefix+strings.Repeat("7", 1024))
 }
+
+func TestRowThatTakesItsOwnersClaimKeepsAllRedirects(t *testing.T) {
+	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'ann')")
+	r.exec("UPDATE users SET name = 'anna'")
+	r.claim("bea", "1")
+	_, err := inTime(r, func() (dibs.Outcome, error) {
+		return r.Rename(t.Context(), dibs.RenameRequest{From: "bea", To: "trixie", Owner: "1"})
+	})
+	r.must(err)
+	r.exec("UPDATE users SET name = 'trixie'")
+	r.expect("anna", "cooling 1")
+	for _, old := range []string{"ann", "anna", "bea"} {
+		if leads, err := r.Resolve(t.Context(), old); err != nil || leads.Name != "trixie" {
+			t.Errorf("%s leads to %+v, %v", old, leads, err)
+		}
+	}
+}
