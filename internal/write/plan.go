@@ -171,7 +171,13 @@ func (p *plan) carryOut(t *txn.Txn) (ledger.Outcome, error) {
 	if err == nil && out.Changed {
 		p.record(t, out, changed)
 	}
-	t.Put(changed...)
+	if err == nil && p.Kind == ledger.Rename {
+		if err := t.PutRename(p.keys[0], p.Owner, changed...); err != nil {
+			return out, err
+		}
+	} else {
+		t.Put(changed...)
+	}
 	if len(p.keys) > 1 {
 		if err := t.Together(p.keys); err != nil {
 			return out, err
