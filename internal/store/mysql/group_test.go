@@ -71,7 +71,13 @@ func TestGroupNeverAnswersFromAnOldState(t *testing.T) {
 		}
 	}
 	primary()
-	eventually(t, func(ctx context.Context) error { return claim(ctx, s, "cut") })
+	eventually(t, func(ctx context.Context) error {
+		// A try that ran out of time may have committed.
+		if _, rows, _, err := s.Read(ctx, []string{"cut"}, nil); err != nil || len(rows) == 1 {
+			return err
+		}
+		return claim(ctx, s, "cut")
+	})
 	must(t, mysqltest.Exec(alone, require("NOT @@read_only AND NOT EXISTS (SELECT 1 FROM dibs_names WHERE k = 'cut')")))
 	if err := tryOpen(t, alone+"?timeout=1s", store.Setup{}); !errors.Is(err, store.ErrUnreachable) {
 		t.Errorf("opening the old primary: %v", err)

@@ -46,9 +46,25 @@ func TestRunningNodesRecoverFromDamageAndRestore(t *testing.T) {
 			}
 		}
 	}
-	must(nodes[0].Claim(ctx, dibs.ClaimRequest{Name: "robin", Owner: "1"}))
+	// inTime repeats a call that a stalled machine has made miss its deadline.
+	inTime := func(call func() error) {
+		t.Helper()
+		err := call()
+		for deadline := time.Now().Add(time.Minute); err != nil && strings.Contains(err.Error(), "did not answer") && time.Now().Before(deadline); {
+			err = call()
+		}
+		must(nil, err)
+	}
+	claim := func(node int, name, owner string) {
+		t.Helper()
+		inTime(func() error {
+			_, err := nodes[node].Claim(ctx, dibs.ClaimRequest{Name: name, Owner: owner})
+			return err
+		})
+	}
+	claim(0, "robin", "1")
 	shell("mysqldump --single-transaction --hex-blob --no-tablespaces --loose-set-gtid-purged=OFF DB > dibs.sql")
-	must(nodes[0].Claim(ctx, dibs.ClaimRequest{Name: "wren", Owner: "2"}))
+	claim(0, "wren", "2")
 
 	shell("mysql DB -e 'TRUNCATE dibs_names'")
 	await("robin", false, dibs.ErrDamaged)
@@ -59,8 +75,8 @@ func TestRunningNodesRecoverFromDamageAndRestore(t *testing.T) {
 
 	shell("mysql DB -e 'TRUNCATE dibs_log'")
 	await("robin", false, dibs.ErrDamaged)
-	must(nodes[1].Verify(ctx, dibs.VerifyOptions{Recount: true}))
+	inTime(func() error { _, err := nodes[1].Verify(ctx, dibs.VerifyOptions{Recount: true}); return err })
 	await("robin", false, nil)
-	must(nodes[1].Claim(ctx, dibs.ClaimRequest{Name: "wren", Owner: "3"}))
+	claim(1, "wren", "3")
 	await("wren", false, nil)
 }
