@@ -146,11 +146,8 @@ func (v variables) risk(several bool) string {
 
 var errReplica = fmt.Errorf("the server is a replica: %w", errNotPrimary)
 
-// vetReplication asks MySQL what its variables do not tell.
+// vetReplication asks what the variables do not tell.
 func (c *conn) vetReplication(ctx context.Context, vars variables) error {
-	if c.mariaDB {
-		return nil
-	}
 	if vars.on("group_replication_group_name") {
 		// A member that was restarted outside its group is writable, and stale. Anyone may call this function, which
 		// fails unless the server is online with a majority. BEGIN waits for that majority's word.
@@ -159,18 +156,35 @@ func (c *conn) vetReplication(ctx context.Context, vars variables) error {
 			return fmt.Errorf("the server is not online in its group (%w): %w", err, errNotPrimary)
 		}
 	}
-	rows, err := c.QueryContext(ctx, "SHOW REPLICA STATUS", nil)
-	if number(err) == accessDenied {
-		return nil // without REPLICATION CLIENT, only read_only gives a replica away
+	status := "SHOW REPLICA STATUS"
+	if c.mariaDB {
+		status = "SHOW ALL SLAVES STATUS"
 	}
-	if err != nil {
+	rows, err := c.QueryContext(ctx, status, nil)
+	switch {
+	case number(err) == accessDenied && c.mariaDB:
+		return nil // to an ordinary user, a replica that was stopped looks like one that was promoted
+	case number(err) == accessDenied:
+		return c.query(ctx, applying, func(values) error { return errReplica })
+	case err != nil:
 		return err
 	}
-	running := slices.Index(rows.Columns(), "Replica_SQL_Running")
+	columns := rows.Columns()
 	return c.each(rows, func(v values) error {
-		if running >= 0 && v.text(running) == "Yes" {
-			return errReplica
+		// MySQL's manual promotes a replica by stopping both its threads. MariaDB's also removes the source.
+		if c.mariaDB {
+			return fmt.Errorf("%w (if it was promoted, run RESET SLAVE ALL)", errReplica)
+		}
+		for i, column := range columns {
+			if (column == "Replica_IO_Running" || column == "Replica_SQL_Running") && v.text(i) != "No" {
+				return errReplica
+			}
 		}
 		return nil
 	})
 }
+
+// applying gives a row if MySQL's default channel is applying a binary log, and needs no rights. The wait for a position
+// long past is NULL unless it is. The log's name has to be guessed: the default, or the server's own.
+const applying = `SELECT 1 FROM DUAL WHERE COALESCE(SOURCE_POS_WAIT('binlog.0', 0, 0.001, ''),
+	SOURCE_POS_WAIT(CONCAT(SUBSTRING_INDEX(REPLACE(@@log_bin_basename, '\\', '/'), '/', -1), '.0'), 0, 0.001, '')) IS NOT NULL`

@@ -1,11 +1,13 @@
 package mysql
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs/internal/mysqltest"
 	"github.com/dibs/dibs/internal/store"
@@ -52,17 +54,38 @@ func TestUnfitServersAreRefused(t *testing.T) {
 	must(t, server.Admin("SET GLOBAL binlog_format = STATEMENT"))
 	wantError(t, tryOpen(t, url, store.Setup{}), "binlog_format")
 	must(t, server.Admin("SET GLOBAL binlog_format = ROW"))
+}
 
-	// A writable replica, of itself. Only its applier is started, so it connects to nothing.
-	replicate := "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d; START SLAVE SQL_THREAD"
-	if !server.MariaDB {
-		replicate = "GRANT REPLICATION CLIENT ON *.* TO app; CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d; START REPLICA SQL_THREAD"
+func TestWritableReplicasAreRefusedUntilPromoted(t *testing.T) {
+	source := mysqltest.Private(t, "--log-bin=shop-bin", "--server-id=1")
+	replica := mysqltest.Private(t, "--log-bin=shop-bin", "--server-id=2", "--sync-binlog=1")
+	url, err := replica.NewDatabase()
+	must(t, err)
+	follow := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root'"
+	right, promote := "REPLICATION CLIENT", "STOP REPLICA"
+	if replica.MariaDB {
+		follow, right, promote = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE", "MASTER").Replace(follow), "SLAVE MONITOR", "RESET SLAVE ALL"
 	}
-	must(t, server.Admin(fmt.Sprintf(replicate, server.Port)))
-	if server.MariaDB { // which counts only a replica that receives
-		must(t, server.Admin("START SLAVE IO_THREAD"))
+	// The source's log starts with the making of an account that the replica has already.
+	must(t, replica.Admin("DROP USER app; "+fmt.Sprintf(follow, source.Port)+"; START REPLICA"))
+	must(t, source.Admin("GRANT ALL ON "+databaseOf(url)+".* TO app"))
+	eventually(t, func(context.Context) error { return mysqltest.Exec(url, "DO 1") })
+	refused := func() { t.Helper(); wantError(t, tryOpen(t, url, creating), "replica") }
+	refused()
+
+	must(t, replica.Admin("GRANT "+right+" ON *.* TO app"))
+	refused()
+	must(t, replica.Admin("STOP REPLICA SQL_THREAD"))
+	refused()
+	if replica.MariaDB {
+		must(t, replica.Admin("STOP REPLICA"))
+		refused()
 	}
-	wantError(t, tryOpen(t, url+accepting, store.Setup{}), "replica")
+
+	must(t, replica.Admin(promote))
+	must(t, tryOpen(t, url, creating))
+	must(t, replica.Admin("REVOKE "+right+" ON *.* FROM app"))
+	must(t, tryOpen(t, url, creating))
 }
 
 func TestPrimaryIsFoundPastASilentHost(t *testing.T) {
@@ -70,7 +93,14 @@ func TestPrimaryIsFoundPastASilentHost(t *testing.T) {
 	must(t, err)
 	defer silent.Close()
 	url := strings.Replace(mysqltest.URL(t), "@", "@"+silent.Addr().String()+",", 1)
-	wantError(t, tryOpen(t, url+"?timeout=1s", creating), "not in a replication group")
+	// The silent host uses up the whole timeout, which must be long enough for the other to answer.
+	for timeout := time.Second; timeout < time.Minute; timeout *= 2 {
+		err = tryOpen(t, fmt.Sprint(url, "?timeout=", timeout), creating)
+		if err == nil || strings.Contains(err.Error(), "not in a replication group") {
+			break
+		}
+	}
+	wantError(t, err, "not in a replication group")
 	must(t, claim(t.Context(), open(t, url+accepting), "robin"))
 }
 
