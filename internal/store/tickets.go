@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 )
@@ -39,4 +40,17 @@ type Tickets interface {
 	Old(ctx context.Context, id string, age time.Duration, limit int) ([]string, error)
 	Delete(ctx context.Context, id string, tickets []string) error
 	Close() error
+}
+
+// JoinedPrefix starts the tickets that dibs makes up and inserts itself: once, and before any write has them.
+const JoinedPrefix = "joined-"
+
+// SingleWriter is a table of Tickets whose database has one writer at a time. Fates cannot see whose that transaction
+// is, but the transaction itself can.
+type SingleWriter interface {
+	// Joined notes the transaction that has just inserted a ticket.
+	Joined(ticket string, tx *sql.Tx)
+	// RolledBack asks the transaction that inserted own, on its owner's behalf, whether other can never commit. In any
+	// doubt it is false.
+	RolledBack(ctx context.Context, id, own, other string) bool
 }

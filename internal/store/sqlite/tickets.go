@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	lib "modernc.org/sqlite/lib"
@@ -35,6 +37,13 @@ type tickets struct {
 	path string
 	pool *pool       // of one connection, so that this process never mistakes its own lock for the application's
 	file fs.FileInfo // as that connection found it
+
+	writer atomic.Pointer[joined] // the last that this process knows of
+}
+
+type joined struct {
+	ticket string
+	tx     *sql.Tx
 }
 
 // OpenTickets returns the table of tickets in the application's own file.
@@ -168,6 +177,30 @@ func (t *tickets) Fates(ctx context.Context, id string, tickets []string) ([]sto
 		return nil, err
 	}
 	return fates, nil
+}
+
+func (t *tickets) Joined(ticket string, tx *sql.Tx) { t.writer.Store(&joined{ticket, tx}) }
+
+// RolledBack rests on this: a transaction that has the write lock sees every ticket that has been inserted and can still
+// commit. Nothing is voided, so only a ticket that nobody inserts again is judged.
+func (t *tickets) RolledBack(ctx context.Context, id, own, other string) (gone bool) {
+	w := t.writer.Load()
+	if w == nil || w.ticket != own || !strings.HasPrefix(other, store.JoinedPrefix) {
+		return false
+	}
+	// A driver cancels by interrupting the connection, which could roll the application's transaction back.
+	err := w.tx.QueryRowContext(context.WithoutCancel(ctx), `SELECT count(*) = 2 AND NOT EXISTS (SELECT 1 FROM dibs_tickets WHERE id = ?)
+		FROM dibs_tickets WHERE id = ? OR id = '' AND table_id = ?`, other, own, id).Scan(&gone)
+	if err != nil || !gone {
+		return false
+	}
+	// It had the lock if the ticket that it saw is still not committed.
+	var unseen []string
+	err = t.use(ctx, func(c *conn) (err error) {
+		unseen, err = c.readFates(id, []string{own}, make([]store.Fate, 1))
+		return err
+	})
+	return err == nil && len(unseen) == 1
 }
 
 // readFates fills in the fates of the tickets that are stored, and returns the others.
