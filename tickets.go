@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dibs/dibs/internal/store"
 	"github.com/dibs/dibs/internal/txn"
 	"github.com/dibs/dibs/internal/write"
 )
@@ -20,11 +21,17 @@ import (
 //
 // The transaction must be on the database that has the table of tickets: dibs's own, or Config.AppDB. A rollback to a
 // savepoint from before the Join undoes the ticket's writes, and one to a later savepoint does not.
+//
+// On SQLite, a write with the ticket may read the table of tickets through tx, to learn of a rollback just before it.
 func (r *Registry) Join(ctx context.Context, tx *sql.Tx) (ticket string, err error) {
-	return r.join(ctx, func(statement string) error {
+	ticket, err = r.join(ctx, func(statement string) error {
 		_, err := tx.ExecContext(ctx, statement)
 		return err
 	})
+	if table, ok := r.tickets.(store.SingleWriter); ok && err == nil {
+		table.Joined(ticket, tx)
+	}
+	return ticket, err
 }
 
 // JoinPgx is Join for a transaction of pgx.
@@ -35,7 +42,7 @@ func (r *Registry) JoinPgx(ctx context.Context, tx pgx.Tx) (ticket string, err e
 	})
 }
 
-// join writes the ticket into the statement, since drivers differ in their placeholders. It is only letters and digits.
+// join writes the ticket into the statement, since drivers differ in their placeholders. It needs no escapes.
 func (r *Registry) join(ctx context.Context, exec func(statement string) error) (string, error) {
 	var table string
 	err := r.run(ctx, func() (err error) {
@@ -48,7 +55,7 @@ func (r *Registry) join(ctx context.Context, exec func(statement string) error) 
 	if err != nil {
 		return "", err
 	}
-	ticket := rand.Text()
+	ticket := store.JoinedPrefix + rand.Text()
 	if err := exec("INSERT INTO " + table + " (id) VALUES ('" + ticket + "')"); err != nil {
 		return "", fmt.Errorf("cannot insert the ticket: %w", err)
 	}

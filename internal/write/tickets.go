@@ -69,17 +69,8 @@ func (w *Writer) admit(ctx context.Context, ticket string) (store.Fate, error) {
 // Resolve ends those of the tickets whose transactions have ended, and reports whether any of them is gone now. A
 // ticket whose table cannot be asked stays, and is no error.
 func (w *Writer) Resolve(ctx context.Context, tickets ...string) (gone bool, err error) {
-	names := make([]string, len(tickets))
-	for i, ticket := range tickets {
-		names[i] = txn.TicketPrefix + ticket
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	_, _, records, err := w.db.Read(ctx, nil, names)
-	if err != nil {
-		return false, err
-	}
-	list, err := decodeAll(records)
+	tickets = slices.Compact(slices.Sorted(slices.Values(tickets)))
+	list, err := w.read(ctx, tickets...)
 	if err != nil {
 		return false, err
 	}
@@ -87,7 +78,31 @@ func (w *Writer) Resolve(ctx context.Context, tickets ...string) (gone bool, err
 	if errors.As(err, new(ProbeError)) {
 		err = nil
 	}
-	return len(open) < len(names), err
+	return len(open) < len(tickets), err
+}
+
+// read returns those of the tickets that have pending writes.
+func (w *Writer) read(ctx context.Context, tickets ...string) ([]Pending, error) {
+	names := make([]string, len(tickets))
+	for i, ticket := range tickets {
+		names[i] = txn.TicketPrefix + ticket
+	}
+	_, _, records, err := w.db.Read(ctx, nil, names)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAll(records)
+}
+
+// dropRolledBack ends a ticket that looks open only because own's transaction has the application's database locked, and
+// reports whether it did.
+func (w *Writer) dropRolledBack(ctx context.Context, own, other string) bool {
+	table, ok := w.Tickets.(store.SingleWriter)
+	if !ok || own == "" {
+		return false
+	}
+	list, _ := w.read(ctx, other)
+	return len(list) == 1 && table.RolledBack(ctx, list[0].Table, own, other) && w.submit(ctx, &request{ticket: other, fate: store.Void}) == nil
 }
 
 // ProbeError says that a table of tickets could not be asked.

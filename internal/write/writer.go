@@ -115,7 +115,7 @@ func (w *Writer) Do(ctx context.Context, op Op, ticket string) (Result, error) {
 			return w.Do(ctx, op, ticket)
 		case !ok:
 			return Result{}, err
-		case w.awaitEnd(ctx, blocked.ticket, deadline):
+		case w.dropRolledBack(ctx, ticket, blocked.ticket), w.awaitEnd(ctx, blocked.ticket, deadline):
 		case ctx.Err() != nil:
 			return Result{}, ctx.Err()
 		case blocked.taking:
