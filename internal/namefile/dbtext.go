@@ -47,6 +47,22 @@ func errMaybeEscaped(line int64, format string) error {
 		line, optFormat, format)
 }
 
+var (
+	// footer is psql's count of rows, in any language.
+	footer = regexp.MustCompile(`^\(\d+ ?\pL[\pL ]*\)\s*$`)
+	ruler  = regexp.MustCompile(`^[-+:| \x{2500}-\x{257F}]*[-\x{2500}]{4}[-+:| \x{2500}-\x{257F}]*$`)
+	// chatter is what clients print above a result: settings, tags, the query, and the first title of a vertical one.
+	chatter = regexp.MustCompile(`^([A-Z][a-z ]+ is .+\.|SET|BEGIN|(?i:select) .+ (?i:from) .+|\*+ 1\. row \*+|-\[ RECORD 1 \].*)$`)
+)
+
+func isFooter(text string) bool { return strings.HasPrefix(text, "(") && footer.MatchString(text) }
+
+// errFooter is for an input that was read as having no header. psql writes both or neither.
+func errFooter(line int64) error {
+	return optionError("line %d is a count of rows, as psql writes below a header. Give %s the header, or remove the line, or give %s list if each line is one name",
+		line, optColumn, optFormat)
+}
+
 // objectID gives the id inside MongoDB's ObjectId(…), and any other text as it is.
 func objectID(text string) string {
 	const open = "ObjectId("

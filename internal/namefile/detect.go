@@ -36,6 +36,8 @@ func detect(in *input, o Options, extension string) (rows rowSource, err error) 
 		return nil, optionError("a list has no columns; drop %s list, or the options for columns", optFormat)
 	case o.Format == FormatList, first == "" && cutShort != nil:
 		return list{in, false, o.Null}, nil
+	case o.Format == "" && strings.Count(in.text, "\x00") >= max(1, strings.Count(in.text, string(in.eol))-1):
+		return nil, optionError("the rows or cells end in NUL characters; save them as CSV, or give the input's %s", optFormat)
 	case isJSON || isLines:
 		rows, err = newJSONLines(in, o)
 	default:
@@ -54,6 +56,8 @@ type sampleRow struct {
 	filled     int      // how many are not blank
 	afterBlank bool
 }
+
+func (row sampleRow) text() string { return strings.Join(row.cells, "") }
 
 // reading is the first rows as one delimiter cuts them, and the table that they would start.
 type reading struct {
@@ -171,6 +175,10 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 			best = r
 		}
 	}
+	if line := best.forScreen(headed != nil); line > 0 && o.Format == "" {
+		return nil, optionError("line %d looks like what a database's client prints for the screen; save the result alone as CSV, or give %s list if each line is one name",
+			line, optFormat)
+	}
 	switch r, h := best, headed; {
 	case len(r.rows) == 0: // only empty cells so far
 		return r.single(0), nil
@@ -193,10 +201,23 @@ func detectTable(in *input, o Options, declared bool) (rowSource, error) {
 		row.line, problem, quoteAll(row.cells), optColumn, optFormat)
 }
 
+// forScreen returns a line that is no row of data, or 0. Above a header of several cells, such lines do no harm.
+func (r *reading) forScreen(headed bool) int64 {
+	for i, row := range r.rows {
+		first := r.rows[0].cells
+		// In psql's expanded output each record has a line for each column, and starts with the same label.
+		expanded := r.delimiter == '|' && row.afterBlank && len(first) == 2 && row.cells[0] == first[0] && !slices.Equal(row.cells, first)
+		if expanded || !headed && (i == 0 && chatter.MatchString(row.text()) || i < 2 && ruler.MatchString(row.text())) {
+			return row.line
+		}
+	}
+	return 0
+}
+
 // headed is the table below row at.
 func (r *reading) headed(at int) (_ rowSource, err error) {
 	t, header := r.table, r.rows[at]
-	if at+1 < len(r.rows) && isRuler(r.rows[at+1].cells) {
+	if at+1 < len(r.rows) && ruler.MatchString(r.rows[at+1].text()) {
 		return nil, fmt.Errorf("line %d is a ruler, as in a table that was drawn for the screen; save the table as CSV", r.rows[at+1].line)
 	}
 	t.header, t.minCells, t.maxCells = header.cells, width(header.cells), len(header.cells)
@@ -208,11 +229,6 @@ func (r *reading) headed(at int) (_ rowSource, err error) {
 		_, err = t.split()
 	}
 	return &t, err
-}
-
-func isRuler(cells []string) bool {
-	text := strings.Join(cells, "")
-	return strings.Contains(text, "----") && strings.Trim(text, "-+: ") == ""
 }
 
 // numbered is a table without a header.
@@ -235,19 +251,22 @@ func (r *reading) single(column int) rowSource {
 	return &t
 }
 
+// call is the header that clients give a computed column.
+var call = regexp.MustCompile(`^(\w+\(.*\)|lower|\?column\?)$`)
+
 // oneColumn settles the hard case: here a header looks like any name, and a name may look like a header.
 func (r *reading) oneColumn(declared bool) (rowSource, error) {
 	o := r.options
 	titled := true // every row so far reads like a title
 	for i, row := range r.rows[:min(len(r.rows), maxTitleRows)] {
-		text := strings.Join(row.cells, "")
+		text := row.text()
 		words := strings.Fields(text)
 		titled = titled || row.afterBlank && i <= 2
 		sure := declared && titled && !slices.Contains(weakLabels, plain(text))
 		switch hasNames := row.filled == 1 && nameRole.matches(row.cells, o.Column) != nil; {
 		case hasNames && (o.Column != "" || sure):
 			return r.headed(i)
-		case o.Column == "" && (hasNames && (titled || declared && i == 1) || i == 0 && isLabel(text)):
+		case o.Column == "" && (hasNames && (titled || declared && i == 1) || i == 0 && (isLabel(text) || call.MatchString(text))):
 			return nil, optionError("line %d: is %q a header or a name? Give %s %[2]q if a header, or %[4]s list if a name", row.line, text, optColumn, optFormat)
 		case i == 0 && len(words) > 1 && nameRole.matches(words, "") != nil && ownerRole.matches(words, "") != nil:
 			return nil, optionError("line %d looks like the header of columns that are lined up with spaces; save the table as CSV, or give %s list if each line is one name", row.line, optFormat)

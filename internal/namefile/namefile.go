@@ -189,6 +189,8 @@ func (l list) next(row *Row) (err error) {
 	case row.Name == l.null, l.guessed && row.Name == nullEscape:
 		row.Name = ""
 		return errNullName
+	case l.guessed && isFooter(row.Name):
+		return errFooter(row.Line)
 	case l.guessed && !l.in.plain && looksEscaped(row.Name, false):
 		return errMaybeEscaped(row.Line, FormatList)
 	}

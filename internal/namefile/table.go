@@ -45,8 +45,13 @@ func (t *table) next(row *Row) (err error) {
 		if fits {
 			row.Name = cellText(cells[t.name])
 		}
+		counts := len(cells) == 1 && !t.quoted[0] && isFooter(cells[0])
 		switch {
 		case row.Name == "" && width(cells) == 0:
+		case counts && t.header != nil:
+			return skipped("the row is psql's count of rows")
+		case counts && t.options.Format == "":
+			return errFooter(row.Line)
 		case fits:
 			return t.fill(row)
 		default:
