@@ -106,6 +106,9 @@ func findColumns(labels []string, o Options) (c columns, err error) {
 	if c.name < 0 {
 		return c, optionError("no column has a usual name such as username; choose with %s (the columns are %s)", optColumn, quoteAll(labels))
 	}
+	if other := slices.IndexFunc(labels, hintsAtLogin); other >= 0 && o.Column == "" && !hintsAtLogin(labels[c.name]) {
+		return c, nameRole.errBoth(labels[other], labels[c.name], labels)
+	}
 	if c.scope, err = scopeRole.find(labels, o.ScopeColumn); err != nil {
 		return c, err
 	}
@@ -119,6 +122,11 @@ func findColumns(labels []string, o Options) (c columns, err error) {
 		c.owner, err = ownerRole.find(labels, o.OwnerColumn)
 	}
 	return c, err
+}
+
+// hintsAtLogin matches labels such as profile.login and "Forum username", beside which a name may be the person's own.
+func hintsAtLogin(label string) bool {
+	return len(label) <= maxLabel && (loginRole.isUsual(label[strings.LastIndexByte(label, '.')+1:]) || strings.HasSuffix(plain(label), "username"))
 }
 
 // numberedColumns picks by number, among count.

@@ -52,6 +52,8 @@ var readable = []example{
 	{`{"login":"a","key":"k","state":"CA"}`, pipe, "1:a"},
 
 	// Headers, and rows that are none.
+	{"name,last_login\na,never\n", pipe, "2:a"},
+	{"twitter_username,login\nx,a\n", pipe, "2:a"},
 	{"id,username,2024\n1,a,5\n", pipe, "2:a=1"},
 	{"nick,email\nalice,a@example.com\n", pipe, "2:alice"},
 	{"1,nick\n2,bob\n", Options{Column: "2", OwnerColumn: "1"}, "1:nick=1 2:bob=2"},
@@ -163,6 +165,8 @@ var refused = []example{
 	{"alice\nbob\n", Options{Column: "login"}, `--column "login" matches no column`},
 	{"alice\nbob\n", Options{OwnerColumn: "id"}, "--column"},
 	{"login,handle\na,b\n", pipe, `both "login" and "handle" could hold the names; choose with --column`},
+	{"name,profile.login\nAl,a\n", pipe, `both "profile.login" and "name"`},
+	{"Name,Forum username\nAl,a\n", pipe, `both "Forum username" and "Name"`},
 	{"id,uid,login\n1,2,a\n", pipe, "--owner-column"},
 	{"Title\nNr;Nutzer\n1;a\n", pipe, `(its cells are "Nr", "Nutzer")`},
 	{"1,alice\n2,name\n3,bob\n", pipe, "their column's number"},
