@@ -2,7 +2,6 @@ package mirror_test
 
 import (
 	"fmt"
-	"log/slog"
 	"testing"
 	"time"
 
@@ -87,21 +86,21 @@ func TestObjectsAreClosedUntilGranted(t *testing.T) {
 	for _, kind := range []string{"TABLES", "SEQUENCES", "FUNCTIONS"} {
 		r.exec("ALTER DEFAULT PRIVILEGES GRANT ALL ON " + kind + " TO " + anon)
 	}
+	grant := func(role string) {
+		r.must(r.doneInTime(func() error { return dibs.Init(t.Context(), dibs.Config{DB: r.url, Grant: []string{role}}) }))
+	}
 	r.exec("GRANT SELECT ON users TO " + early + ", " + late)
-	r.must(dibs.Init(t.Context(), dibs.Config{DB: r.url, Grant: []string{early}}))
+	grant(early)
 	r.attach(users)
 	if r.number(fmt.Sprintf(`SELECT (has_table_privilege('%s', 'dibs_inbox', 'SELECT, INSERT, DELETE')
 		OR has_table_privilege('%[1]s', 'dibs_attachment', 'SELECT, UPDATE') OR has_sequence_privilege('%[1]s', 'dibs_missed', 'USAGE')
 		OR has_function_privilege('%[1]s', 'dibs_record()', 'EXECUTE'))::int`, anon)) != 0 {
 		t.Fatal("the default privileges have opened an object")
 	}
-	r.must(dibs.Init(t.Context(), dibs.Config{DB: r.url, Grant: []string{late}}))
+	grant(late)
 	for _, role := range []string{early, late} {
 		r.must(r.Close())
-		node, err := dibs.Open(t.Context(), dibs.Config{DB: r.urlAs(role), NoFilter: true, Logger: slog.New(slog.DiscardHandler)})
-		r.must(err)
-		t.Cleanup(func() { _ = node.Close() })
-		r.Registry = node
+		r.Registry = r.openAs(dibs.Config{DB: r.urlAs(role), NoFilter: true})
 		r.exec("TRUNCATE users; INSERT INTO users VALUES (1, 'first" + role + "')")
 		r.expect("first"+role, "claimed 1")
 		r.exec("DELETE FROM users")

@@ -13,7 +13,7 @@ func TestDetachKeepsTheNamesAsClaims(t *testing.T) {
 	r := attached(t, usersTable+"INSERT INTO users VALUES (1, 'Sam'), (2, 'sam')")
 	r.exec("INSERT INTO users VALUES (3, 'carol')")
 	for _, want := range []dibs.DetachSummary{{Table: "public.users", Kept: 3}, {}} {
-		if s, err := r.Detach(t.Context(), dibs.DetachOptions{}); err != nil || s != want {
+		if s, err := r.Detach(t.Context(), dibs.DetachOptions{}); err != nil || !r.repeated && s != want {
 			t.Fatalf("got %+v, %v, want %+v", s, err, want)
 		}
 	}
@@ -108,7 +108,7 @@ func TestAnotherNodeFinishesAnAbandonedDetach(t *testing.T) {
 	r.whileDown(func() {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		node := r.open(dibs.Config{NoFilter: true})
+		node := &rig{T: t, Registry: r.open(dibs.Config{NoFilter: true})}
 		_, err := node.Detach(ctx, dibs.DetachOptions{Progress: func(string, int64, int64) { cancel() }})
 		if r.must(node.Close()); !errors.Is(err, context.Canceled) || r.number("SELECT role FROM dibs_names") != 2 {
 			t.Fatalf("got %v, or the name is a claim already", err)

@@ -127,7 +127,7 @@ func TestBackfillStopsOnlyItsSpace(t *testing.T) {
 			END$$;
 			CREATE TRIGGER has_bob BEFORE UPDATE ON dibs_attachment FOR EACH ROW EXECUTE FUNCTION has_bob()`)
 	}
-	if r.attach(o); !written {
+	if r.attach(o); !r.repeated && !written {
 		t.Fatal("there was no backfill")
 	}
 	r.expect("people//bob", "claimed 2", "people//alicia", "claimed 1", "people//alice", "cooling 1")

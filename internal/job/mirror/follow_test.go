@@ -18,10 +18,9 @@ func TestBackfillKeepsOldNames(t *testing.T) {
 	r := newRig(t, usersTable+`INSERT INTO users VALUES (1, 'Sam'), (2, 'sam'), (3, 'o''neil'), (4, NULL), (5, '  '), (6, 'Zoë'),
 		(7, repeat('x', 100000)), (8, repeat('y', 3000))`)
 	r.expect("sam", "free")
-	other := r.open(dibs.Config{NoFilter: true})
-	s, err := other.Attach(t.Context(), users)
-	r.must(err)
-	if want := (dibs.AttachSummary{Table: "public.users", Rows: 8, Skipped: 3, Added: 5, Collisions: 1}); s != want {
+	other := &rig{T: t, Registry: r.open(dibs.Config{NoFilter: true})}
+	s := other.attach(users)
+	if want := (dibs.AttachSummary{Table: "public.users", Rows: 8, Skipped: 3, Added: 5, Collisions: 1}); !other.repeated && s != want {
 		t.Fatalf("summary %+v, want %+v", s, want)
 	}
 	r.expect("sam", "claimed 1 2", "o'neil", "claimed 3", "Zoë", "claimed 6", strings.Repeat("y", 3000), "claimed 8", "tom", "free")
@@ -130,7 +129,7 @@ func TestAnotherNodeFinishesAnAbandonedBackfill(t *testing.T) {
 	r.whileDown(func() {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		o, node := users, r.open(dibs.Config{NoFilter: true})
+		o, node := users, &rig{T: t, Registry: r.open(dibs.Config{NoFilter: true})}
 		o.Progress = func(string, int64, int64) { cancel() }
 		if _, err := node.Attach(ctx, o); !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
@@ -145,10 +144,7 @@ func TestClaimsSeeRowsThatNoPollHasSeen(t *testing.T) {
 	r := &rig{T: t, url: pgtest.URL(t)}
 	r.app = r.connect(pgtest.Role)
 	r.exec(usersTable)
-	var err error
-	r.Registry, err = dibs.Open(t.Context(), dibs.Config{DB: r.url, Create: true, NoFilter: true, Lease: 400 * time.Millisecond})
-	r.must(err)
-	defer r.Close()
+	r.Registry = r.openAs(dibs.Config{DB: r.url, Create: true, NoFilter: true, Lease: 400 * time.Millisecond})
 	r.attach(users)
 	r.must(r.Ready(t.Context())) // whose lease covers the claim
 	r.exec("INSERT INTO users VALUES (1, 'alice')")
@@ -160,9 +156,8 @@ func TestClaimsSeeRowsThatNoPollHasSeen(t *testing.T) {
 func TestRowsMeetClaimsAndHolds(t *testing.T) {
 	r := attached(t, usersTable)
 	ctx := t.Context()
-	_, err := r.Import(ctx, strings.NewReader("Dora\n"), dibs.ImportOptions{})
-	r.must(err)
-	_, err = r.Hold(ctx, dibs.HoldRequest{Name: "carol", Owner: "session"})
+	r.importText("Dora\n")
+	_, err := r.Hold(ctx, dibs.HoldRequest{Name: "carol", Owner: "session"})
 	r.must(err)
 	for name, owner := range map[string]string{"alice": "1", "bob": "99"} {
 		_, err = r.Claim(ctx, dibs.ClaimRequest{Name: name, Owner: owner})
@@ -178,8 +173,7 @@ func TestRowsMeetClaimsAndHolds(t *testing.T) {
 	}
 	r.exec("DELETE FROM users")
 	r.expect("alice", "cooling 1", "bob", "claimed 99")
-	_, err = r.Forget(ctx, "1")
-	r.must(err)
+	r.must(r.Forget(ctx, "1"))
 	r.expect("alice", "cooling ")
 	r.expectFindings()
 }
@@ -231,8 +225,7 @@ func TestEverythingWhileTheApplicationWrites(t *testing.T) {
 		r.expectFindings()
 	}
 	r.attach(users)
-	_, err := r.ApplyRules(t.Context(), "gmail", dibs.ApplyOptions{})
-	r.must(err)
+	r.must(r.ApplyRules(t.Context(), "gmail", dibs.ApplyOptions{}))
 	r.expect("firstlast", "claimed 1000")
 	r.expectFindings()
 	r.exec("ALTER TABLE users DISABLE TRIGGER USER")
@@ -247,7 +240,7 @@ func TestEverythingWhileTheApplicationWrites(t *testing.T) {
 	r.expectSoon("firstlast", "cooling 1000")
 	r.exec("INSERT INTO users SELECT i, NULL FROM generate_series(2000, 7000) i; DELETE FROM users WHERE id >= 2000")
 	r.expectTable()
-	_, err = r.Detach(t.Context(), dibs.DetachOptions{})
+	_, err := r.Detach(t.Context(), dibs.DetachOptions{})
 	r.must(err)
 	r.expectTable()
 }

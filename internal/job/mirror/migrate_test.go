@@ -2,7 +2,6 @@ package mirror_test
 
 import (
 	"bytes"
-	"log/slog"
 	"os"
 	"testing"
 
@@ -34,10 +33,7 @@ func version1(t *testing.T, statements string) *rig {
 	}
 	r.app = r.connect(pgtest.Role)
 	r.exec(confirm + statements)
-	node, err := dibs.Open(t.Context(), dibs.Config{DB: r.url, NoFilter: true, Logger: slog.New(slog.DiscardHandler)})
-	r.must(err)
-	t.Cleanup(func() { _ = node.Close() })
-	r.Registry = node
+	r.Registry = r.openAs(dibs.Config{DB: r.url, NoFilter: true})
 	return r
 }
 
@@ -91,7 +87,10 @@ func TestNamesThatAKilledDetachOfVersion1Left(t *testing.T) {
 	r := version1(t, `DROP FUNCTION dibs_record CASCADE; DROP TABLE dibs_attachment, dibs_inbox; DROP SEQUENCE dibs_missed;
 		UPDATE dibs_meta SET attached = false`)
 	var found []dibs.Finding
-	_, err := r.Verify(t.Context(), dibs.VerifyOptions{Report: func(f dibs.Finding) { found = append(found, f) }})
+	_, err := inTime(r, func() (dibs.VerifySummary, error) {
+		found = nil
+		return r.Verify(t.Context(), dibs.VerifyOptions{Report: func(f dibs.Finding) { found = append(found, f) }})
+	})
 	if r.must(err); len(found) != 1 || found[0].Kind != "stranded" || found[0].Members[0].Owner != "20" {
 		t.Fatalf("verify lists %+v", found)
 	}

@@ -179,11 +179,10 @@ func TestRulesChangeDuringTheBackfill(t *testing.T) {
 	o.Progress = func(_ string, done, _ int64) {
 		if done == 0 {
 			reads++
-			_, err := r.ApplyRules(t.Context(), "gmail", dibs.ApplyOptions{})
-			r.must(err)
+			r.must(r.ApplyRules(t.Context(), "gmail", dibs.ApplyOptions{}))
 		}
 	}
-	if r.attach(o); reads != 2 {
+	if r.attach(o); !r.repeated && reads != 2 {
 		t.Errorf("the table was read %d times", reads)
 	}
 	r.expect("firstlast", "claimed 1")
@@ -196,12 +195,14 @@ func TestLongestIDCanBeExportedAndImported(t *testing.T) {
 	o.OwnerPrefix = strings.Repeat("p", 256)
 	r.attach(o)
 	var file bytes.Buffer
-	_, err := r.Export(t.Context(), &file)
+	_, err := inTime(r, func() (int64, error) {
+		file.Reset()
+		return r.Export(t.Context(), &file)
+	})
 	r.must(err)
 	r.url = filepath.Join(t.TempDir(), "copy.db")
 	r.Registry = r.open(dibs.Config{})
-	_, err = r.Import(t.Context(), &file, dibs.ImportOptions{})
-	r.must(err)
+	r.importText(file.String())
 	r.expect("alice", "claimed "+o.OwnerPrefix+strings.Repeat("7", 1024))
 }
 

@@ -3,7 +3,6 @@ package mirror_test
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -37,6 +36,8 @@ type rig struct {
 	app *pgx.Conn
 	// restoring lets the node take a database that is half restored for damaged, until it has looked again.
 	restoring bool
+	// repeated says that the last call took several tries, so that its summary counts only a part of its work.
+	repeated bool
 }
 
 func newRig(t *testing.T, schema string) *rig {
@@ -66,11 +67,8 @@ func (r *rig) must(err error) {
 
 func (r *rig) open(c dibs.Config) *dibs.Registry {
 	r.Helper()
-	c.DB, c.Create, c.Lease, c.Logger = r.url, true, lease, slog.New(slog.DiscardHandler)
-	node, err := inTime(r, func() (*dibs.Registry, error) { return dibs.Open(r.Context(), c) })
-	r.must(err)
-	r.Cleanup(func() { _ = node.Close() })
-	return node
+	c.DB, c.Create, c.Lease = r.url, true, lease
+	return r.openAs(c)
 }
 
 // whileDown runs fn with no node open.
@@ -118,7 +116,7 @@ func (r *rig) number(query string) (n int64) {
 
 func (r *rig) attach(o dibs.AttachOptions) dibs.AttachSummary {
 	r.Helper()
-	s, err := inTime(r, func() (dibs.AttachSummary, error) { return r.Attach(r.Context(), o) })
+	s, err := r.Attach(r.Context(), o)
 	r.must(err)
 	return s
 }
@@ -251,7 +249,7 @@ func (r *rig) expectRefusal(err error, cause string) {
 
 func (r *rig) expectDetach(o dibs.DetachOptions, table string, kept int64) {
 	r.Helper()
-	if s, err := r.Detach(r.Context(), o); err != nil || s != (dibs.DetachSummary{Table: table, Kept: kept}) {
+	if s, err := r.Detach(r.Context(), o); err != nil || !r.repeated && s != (dibs.DetachSummary{Table: table, Kept: kept}) {
 		r.Fatalf("got %+v, %v, want %d names of %q", s, err, kept, table)
 	}
 }

@@ -13,7 +13,7 @@ var orgs = dibs.AttachOptions{Table: "orgs", Column: "slug", IDColumn: "id", Own
 
 func TestTablesThatShareASpace(t *testing.T) {
 	r := attached(t, usersTable+orgsTable+"INSERT INTO users VALUES (7, 'alice'), (8, 'both'); INSERT INTO orgs VALUES (7, 'acme'), (8, 'both')")
-	if s := r.attach(orgs); s.Added != 2 || s.Removed != 0 || s.Collisions != 1 {
+	if s := r.attach(orgs); !r.repeated && (s.Added != 2 || s.Removed != 0) || s.Collisions != 1 {
 		t.Fatalf("summary %+v", s)
 	}
 	if s := r.expectFindings("collision both"); s.Table != "public.orgs, public.users" || s.Rows != 4 {
@@ -81,7 +81,7 @@ func TestScopes(t *testing.T) {
 	_, err := r.Attach(t.Context(), handles)
 	r.expectRefusal(err, "needs one")
 	handles.ScopeColumn = "team"
-	if s := r.attach(handles); s.Added != 2 || s.Skipped != 1 || s.Collisions != 0 {
+	if s := r.attach(handles); !r.repeated && s.Added != 2 || s.Skipped != 1 || s.Collisions != 0 {
 		t.Fatalf("summary %+v", s)
 	}
 	fixed := orgs

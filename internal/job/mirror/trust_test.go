@@ -69,8 +69,8 @@ func TestInboxThatWasEmptied(t *testing.T) {
 func TestInboxOfAnotherDibsIsGone(t *testing.T) {
 	r := attached(t, usersTable+"CREATE SCHEMA other; CREATE TABLE other.teams (id int PRIMARY KEY, name text)")
 	r.url += "&search_path=other"
-	_, err := r.open(dibs.Config{NoFilter: true}).Attach(t.Context(), dibs.AttachOptions{Table: "teams", Column: "name", IDColumn: "id"})
-	r.must(err)
+	other := &rig{T: t, Registry: r.open(dibs.Config{NoFilter: true})}
+	other.attach(dibs.AttachOptions{Table: "teams", Column: "name", IDColumn: "id"})
 	r.exec("DROP TABLE other.dibs_inbox")
 	r.exec("INSERT INTO users VALUES (1, 'alice'); INSERT INTO other.teams VALUES (1, 'reds'); INSERT INTO users VALUES (2, 'bob')")
 	r.expect("alice", "claimed 1", "bob", "claimed 2", "reds", "free")
@@ -222,7 +222,7 @@ func TestVerifyListsEachDifferenceAndAttachMendsIt(t *testing.T) {
 	if s := r.expectFindings("extra alice", "differs bob", "missing dave"); s.Differences != 3 {
 		t.Fatalf("summary %+v", s)
 	}
-	if s := r.attach(users); s.Added != 2 || s.Removed != 2 {
+	if s := r.attach(users); !r.repeated && (s.Added != 2 || s.Removed != 2) {
 		t.Fatalf("summary %+v", s)
 	}
 	r.expect("alice", "cooling 1", "bob", "claimed 2", "dave", "claimed 4")
