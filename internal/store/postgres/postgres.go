@@ -124,10 +124,12 @@ func adapt(given *pgxpool.Config) *pgxpool.Config {
 // Planning costs more than our queries do, so a plan is kept, maybe from when a table was empty, and the columns have
 // no statistics. Without sorts, a query chooses its index by its ORDER BY. That is why some compare with an array of
 // one value: after a plain =, the planner would drop the column from the order.
+//
+// With row_security off, a policy that applies to our role is an error. It would otherwise hide names, which would be free.
 const pin = `SELECT set_config('search_path', $1, $2), set_config('plan_cache_mode', 'force_generic_plan', $2),
 	set_config('enable_seqscan', 'off', $2), set_config('enable_bitmapscan', 'off', $2), set_config('enable_sort', 'off', $2),
 	set_config('jit', 'off', $2), set_config('max_parallel_workers_per_gather', '0', $2),
-	set_config('default_transaction_isolation', 'read committed', $2)`
+	set_config('default_transaction_isolation', 'read committed', $2), set_config('row_security', 'off', $2)`
 
 func (s *Store) afterConnect(first func(context.Context, *pgx.Conn) error) func(context.Context, *pgx.Conn) error {
 	return func(ctx context.Context, c *pgx.Conn) error {

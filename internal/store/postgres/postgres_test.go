@@ -339,3 +339,28 @@ func TestAMigratedDatabaseHasANewOnesSchema(t *testing.T) {
 		t.Fatal("the statistics of version 1 were kept")
 	}
 }
+
+func TestRowSecurityHidesNoName(t *testing.T) {
+	onBothRoutes(t, func(t *testing.T, fresh func(*testing.T) string) {
+		url := fresh(t)
+		s := create(t, url)
+		must(t, claim(t, s, "robin"))
+		read := func() (int, error) {
+			_, rows, _, err := s.Read(t.Context(), []string{"robin"}, nil)
+			return len(rows), err
+		}
+		exec := func(query string) { must(t, pgtest.Exec(url+"&default_query_exec_mode=exec", query)) }
+
+		exec("ALTER TABLE dibs_names ENABLE ROW LEVEL SECURITY")
+		if n, err := read(); n != 1 || err != nil {
+			t.Fatal("the owner is exempt, but read", n, err)
+		}
+		exec("ALTER TABLE dibs_names FORCE ROW LEVEL SECURITY")
+		if n, err := read(); err == nil || !strings.Contains(err.Error(), "row-level security") {
+			t.Error("read", n, err)
+		}
+		if err := s.View(t.Context(), func(r store.Reader) error { return r.Keys(func([]byte) error { return nil }) }); err == nil {
+			t.Error("a scan passed over the hidden names")
+		}
+	})
+}
