@@ -159,7 +159,7 @@ func releaseName(ctx context.Context, space dibs.Space, request dibs.ReleaseRequ
 		return space.Release(ctx, request)
 	}
 	record, err := space.Lookup(ctx, request.Name)
-	if err != nil {
+	if err != nil && !errors.Is(err, dibs.ErrNotFound) { // the release knows a repeat from a name that nobody had
 		return dibs.Outcome{}, err
 	}
 	if len(record.Others) > 0 {
