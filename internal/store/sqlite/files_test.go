@@ -87,6 +87,23 @@ func TestARemovedJournalIsRescued(t *testing.T) {
 	}
 }
 
+func TestAMovedFileGetsItsLastWrites(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be moved")
+	}
+	path := filepath.Join(t.TempDir(), "a.db")
+	s := open(t, path)
+	apply(t, s, store.Changes{Insert: []ledger.Row{storetest.Claim("robin", "1")}})
+	must(t, os.Rename(path, path+"2"))
+	_, _, err := s.Poll(t.Context(), 1)
+	refused(t, err, "removed while it was open")
+	must(t, s.Close())
+
+	if _, rows, _, err := open(t, path+"2").Read(t.Context(), []string{"robin"}, nil); err != nil || len(rows) != 1 {
+		t.Errorf("the acknowledged claim: %v, %v", rows, err)
+	}
+}
+
 func TestAHardLinkIsRefusedWhileInUse(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux shows who has a file open")

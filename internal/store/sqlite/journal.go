@@ -87,7 +87,10 @@ func (s *Store) watchJournal() error {
 	return nil
 }
 
-var errJournalLost = errors.New("was removed while the database was open: stop every process that uses it, and then start dibs again")
+var (
+	errJournalLost = errors.New("was removed while the database was open: stop every process that uses it, and then start dibs again")
+	errMoved       = errors.New("was moved or removed while it was open: restart dibs")
+)
 
 // inPlace refuses to go on with files that no longer have our paths: writes would be lost, and answers stale.
 func (s *Store) inPlace() error {
@@ -101,6 +104,8 @@ func (s *Store) inPlace() error {
 			continue
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return err
+		case i == 0 && err != nil:
+			return fmt.Errorf("%s %w", s.shown, errMoved)
 		case i == 0:
 			return replaced(s.shown)
 		}
@@ -125,6 +130,10 @@ func (s *Store) use(ctx context.Context, p *pool, fn func(*conn) error) error {
 	// A removed journal holds acknowledged writes, and lasts only as long as the processes that have it open.
 	if errors.Is(moved, errJournalLost) && !s.rescued.Load() && s.writer.with(ctx, (*conn).emptyJournal) == nil {
 		s.rescued.Store(true)
+	}
+	// A file that was moved has left them behind. Once another file has its path, the journal may be that one's.
+	if errors.Is(moved, errMoved) {
+		_ = s.writer.with(ctx, (*conn).emptyJournal) // the next call tries again
 	}
 	return moved
 }
