@@ -140,10 +140,19 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // pathOf returns r's path under the handler's prefix.
 func (h *handler) pathOf(r *http.Request) string {
 	path := strings.TrimPrefix(r.URL.Path, "/")
-	if _, prefix, _ := strings.Cut(r.Pattern, "/"); prefix != "" && h.routes[path] == nil {
-		return strings.TrimPrefix(path, prefix)
+	if h.routes[path] != nil {
+		return path
 	}
-	return path
+	_, pattern, _ := strings.Cut(r.Pattern, "/")
+	folders, rest := strings.Split(pattern, "/"), path
+	for _, want := range folders[:len(folders)-1] {
+		folder, after, found := strings.Cut(rest, "/")
+		if !found || folder != want && !strings.HasPrefix(want, "{") {
+			return path // the prefix has been stripped already
+		}
+		rest = after
+	}
+	return rest
 }
 
 // serve passes r through the guards of its route.

@@ -45,9 +45,12 @@ func TestMountsUnderAnyPrefix(t *testing.T) {
 	mux.Handle("/v1/", f)
 	mux.Handle("/stripped/", http.StripPrefix("/stripped", f))
 	mux.Handle("/slash/", http.StripPrefix("/slash/", f))
+	mux.Handle("/teams/{team}/dibs/", f)
+	mux.Handle("GET /rest/{path...}", f)
 	for target, want := range map[string]int{
 		"/plain/api/v1/check?name=bob": 200, "/v1/check?name=bob": 200, "/stripped/v1/check?name=bob": 200,
 		"/slash/v1/check?name=bob": 200, "/plain/api/dibs-field.js": 200, "/plain/api/more/v1/check?name=bob": 404,
+		"/teams/acme/dibs/v1/check?name=bob": 200, "/rest/dibs-field.js": 200,
 	} {
 		if got := record(mux, "GET "+target).Code; got != want {
 			t.Errorf("%s = %d, want %d", target, got, want)
