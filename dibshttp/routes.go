@@ -22,7 +22,7 @@ const (
 // A route is an endpoint, with what guards it.
 type route struct {
 	method, path string
-	right        right // with noRight it has no guard at all, and answers even under overload
+	right        right // any of these; with noRight it has no guard at all, and answers even under overload
 	guests       guests
 	allSpaces    bool   // it is closed to a token for some spaces
 	params       params // that its query may have
@@ -56,10 +56,10 @@ func (h *handler) endpoints() []*route {
 		{method: get, path: "/v1/stats", right: canRead, allSpaces: true, handle: h.stats},
 		{method: get, path: "/metrics", right: canRead, allSpaces: true, handle: serveWith(h.options.Collector.Handler())},
 
-		{method: post, path: "/v1/hold", right: canWrite, handle: h.hold},
-		{method: post, path: "/v1/claim", right: canWrite, guests: demoPage, handle: h.claim},
-		{method: post, path: "/v1/release", right: canWrite, handle: h.release},
-		{method: post, path: "/v1/rename", right: canWrite, handle: h.rename},
+		{method: post, path: "/v1/hold", right: canWrite | canAdmin, handle: h.hold},
+		{method: post, path: "/v1/claim", right: canWrite | canAdmin, guests: demoPage, handle: h.claim},
+		{method: post, path: "/v1/release", right: canWrite | canAdmin, handle: h.release},
+		{method: post, path: "/v1/rename", right: canWrite | canAdmin, handle: h.rename},
 		{method: post, path: "/v1/forget", right: canWrite, handle: h.forget},
 
 		{method: post, path: "/v1/transfer", right: canAdmin, handle: h.transfer},

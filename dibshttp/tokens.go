@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math/bits"
 	"net/http"
 	"reflect"
 	"slices"
@@ -50,13 +51,12 @@ func (t *token) actor() string {
 	return t.name
 }
 
+// need refuses a token that has none of the rights.
 func (t *token) need(r right) error {
-	for i, name := range rightNames {
-		if (r&^t.rights)&(1<<i) != 0 {
-			return wire.ErrForbidden.Because("The token lacks the right “%s”.", name)
-		}
+	if t.rights&r != 0 {
+		return nil
 	}
-	return nil
+	return wire.ErrForbidden.Because("The token lacks the right “%s”.", rightNames[bits.TrailingZeros8(uint8(r))])
 }
 
 func (t *token) covers(space string) bool {

@@ -23,14 +23,17 @@ func required[T any](field string, value *T) error {
 	return nil
 }
 
-func (c *call) allowForce(force bool) error {
+// allowWrite checks the right for a write that may be forced.
+func (c *call) allowWrite(force bool) error {
 	switch {
-	case !force:
-		return nil
-	case c.token == nil:
+	case c.token == nil && force:
 		return wire.ErrUnauthorized
+	case c.token == nil: // the demo's page
+		return nil
+	case force:
+		return c.token.need(canAdmin)
 	}
-	return c.token.need(canAdmin)
+	return c.token.need(canWrite)
 }
 
 func (c *call) acquired(outcome dibs.Outcome, err error) error {
@@ -43,7 +46,7 @@ func (c *call) acquired(outcome dibs.Outcome, err error) error {
 func (h *handler) claim(c call) error {
 	var b wire.Claim
 	space, err := h.read(&c, &b, &b.Place)
-	if err := cmp.Or(err, c.allowForce(b.Force), required("name", b.Name)); err != nil {
+	if err := cmp.Or(err, c.allowWrite(b.Force), required("name", b.Name)); err != nil {
 		return err
 	}
 	if c.token == nil && b != (wire.Claim{Name: b.Name, Owner: b.Owner}) {
@@ -58,7 +61,7 @@ func (h *handler) claim(c call) error {
 func (h *handler) hold(c call) error {
 	var b wire.Hold
 	space, err := h.read(&c, &b, &b.Place)
-	if err := cmp.Or(err, c.allowForce(b.Force), required("name", b.Name)); err != nil {
+	if err := cmp.Or(err, c.allowWrite(b.Force), required("name", b.Name)); err != nil {
 		return err
 	}
 	request := dibs.HoldRequest{
@@ -75,7 +78,7 @@ func (h *handler) hold(c call) error {
 func (h *handler) release(c call) error {
 	var b wire.Release
 	space, err := h.read(&c, &b, &b.Place)
-	if err := cmp.Or(err, c.allowForce(b.Force), required("name", b.Name)); err != nil {
+	if err := cmp.Or(err, c.allowWrite(b.Force), required("name", b.Name)); err != nil {
 		return err
 	}
 	outcome, err := space.Release(c.ctx, dibs.ReleaseRequest{
@@ -88,7 +91,7 @@ func (h *handler) release(c call) error {
 func (h *handler) rename(c call) error {
 	var b wire.Rename
 	space, err := h.read(&c, &b, &b.Place)
-	if err := cmp.Or(err, c.allowForce(b.Force), required("from", b.From), required("to", b.To)); err != nil {
+	if err := cmp.Or(err, c.allowWrite(b.Force), required("from", b.From), required("to", b.To)); err != nil {
 		return err
 	}
 	outcome, err := space.Rename(c.ctx, dibs.RenameRequest{
