@@ -129,7 +129,7 @@ func (t *tx) rowsOf(s source, marks []storedMark) (rows []store.TableRow, err er
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := t.script("SAVEPOINT reading; SET LOCAL lock_timeout = '10ms'; SET LOCAL row_security = off"); err != nil {
+	if err := t.script("SAVEPOINT reading; SET LOCAL lock_timeout = '10ms'"); err != nil {
 		return nil, err
 	}
 	var v [3][]byte
@@ -163,13 +163,9 @@ func (t *tx) Confirm(number int, stamp string) error {
 	return nil
 }
 
-// seeAll makes a policy that would hide rows an error.
-const seeAll = "SET LOCAL row_security = off"
-
 // TableRows checks the files once it has the lock: TRUNCATE and ALTER TABLE leave older snapshots an empty table.
 func (t *tx) TableRows(s store.Source, fn func(store.TableRow) error) error {
 	var rewritten bool
-	t.queue(seeAll)
 	t.queue("LOCK " + s.Table + " IN ACCESS SHARE MODE")
 	err := t.get(`SELECT EXISTS (SELECT FROM pg_class WHERE relfilenode <> pg_relation_filenode(oid)
 		AND oid = ANY(ARRAY(SELECT relid FROM pg_partition_tree(to_regclass($1))) || to_regclass($1)))`, []any{s.Table}, &rewritten)
@@ -221,7 +217,6 @@ func (s *Store) Clear(ctx context.Context, number int, stamp string) error {
 func (s *Store) RecheckNew(ctx context.Context, number int) (stamp string, err error) {
 	err = s.transact(ctx, func(t *tx) error {
 		t.queue(noTimeouts)
-		t.queue(seeAll)
 		a, err := t.attachment(number)
 		for _, partition := range a.triggers {
 			if _, known := a.confirmed.Tables[partition.OID]; !known && a.Due == store.Partitions {
