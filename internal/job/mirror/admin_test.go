@@ -94,6 +94,7 @@ func TestObjectsAreClosedUntilGranted(t *testing.T) {
 	r.attach(users)
 	if r.number(fmt.Sprintf(`SELECT (has_table_privilege('%s', 'dibs_inbox', 'SELECT, INSERT, DELETE')
 		OR has_table_privilege('%[1]s', 'dibs_attachment', 'SELECT, UPDATE') OR has_sequence_privilege('%[1]s', 'dibs_missed', 'USAGE')
+		OR has_sequence_privilege('%[1]s', 'dibs_inbox_seq_seq', 'USAGE, UPDATE')
 		OR has_function_privilege('%[1]s', 'dibs_record()', 'EXECUTE'))::int`, anon)) != 0 {
 		t.Fatal("the default privileges have opened an object")
 	}

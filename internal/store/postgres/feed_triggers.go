@@ -38,6 +38,9 @@ const missedLock = createLock + 1
 // feedObjects are there while any table is attached.
 var feedObjects = []string{"dibs_inbox", "dibs_attachment", "dibs_missed"}
 
+// feedSequence numbers the inbox. Nobody needs rights on it.
+const feedSequence = "dibs_inbox_seq_seq"
+
 // The columns that version 1 lacked.
 var (
 	inboxColumns = []string{
@@ -185,7 +188,7 @@ func (t *tx) Prepare() error {
 	if err := t.script(queueBriefly + createInbox(quoteName(t.store.schema))); err != nil {
 		return err
 	}
-	if err := t.closeToOthers(feedObjects...); err != nil {
+	if err := t.closeToOthers(append(feedObjects, feedSequence)...); err != nil {
 		return err
 	}
 	if err := t.share("dibs_names", feedObjects...); err != nil {
