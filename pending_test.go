@@ -184,3 +184,13 @@ func TestAClaimDoesNotOutliveItsAttachedRow(t *testing.T) {
 	}
 	a.expectWhole()
 }
+
+func TestAPendingWriteFollowsItsNameWhenAKeySplits(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("robin", "a")
+	tx, ticket := a.begin()
+	must(t, errOf(a.Rename(t.Context(), RenameRequest{From: "r0bin", To: "wren", Owner: "a", Ticket: ticket})))
+	a.apply(rulesFile(t, `lookalikes = "none"`), false)
+	must(t, tx.Commit())
+	a.expectRecord("wren", Record{Name: "wren", Owner: "a", State: Claimed})
+}

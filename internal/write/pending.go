@@ -145,7 +145,7 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 		p.Since = t.Meta.Now
 		t.CountTickets(1)
 	}
-	p.Ops = append(p.Ops, next.Op)
+	p.Ops = append(p.Ops, next.pinned(row, out))
 	p.mark(t, next.keys)
 	return out, nil
 }

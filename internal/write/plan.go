@@ -78,6 +78,25 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 	return p, nil
 }
 
+// pinned returns the Op with the stored spellings that it has met. Other rules may give the caller's texts other keys.
+func (p *plan) pinned(row func(key string) ledger.Row, out ledger.Outcome) Op {
+	op := p.Op
+	if op.NewName != "" {
+		op.NewName = out.Name
+	}
+	if op.Name == "" {
+		return op
+	}
+	for _, m := range slices.Backward(row(p.keys[0]).Members) {
+		if m.Role != ledger.Left && m.Name != "" && (m.Owner == p.Owner || p.Owner == "" && !m.Owns()) {
+			if op.Name = m.Name; m.Name == p.Name {
+				break
+			}
+		}
+	}
+	return op
+}
+
 // find gives a Forget the keys that mention its owner.
 func (p *plan) find(t *txn.Txn) (err error) {
 	if p.Kind == ledger.Forget {
