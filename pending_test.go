@@ -194,3 +194,14 @@ func TestAPendingWriteFollowsItsNameWhenAKeySplits(t *testing.T) {
 	must(t, tx.Commit())
 	a.expectRecord("wren", Record{Name: "wren", Owner: "a", State: Claimed})
 }
+
+func TestACommittedWritePrecedesAChangeOfRules(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("jane.roe", "a")
+	a.claim("janeroe", "a")
+	tx, ticket := a.begin()
+	must(t, errOf(a.Release(t.Context(), ReleaseRequest{Name: "jane.roe", Owner: "a", Ticket: ticket})))
+	must(t, tx.Commit())
+	a.apply("gmail", false)
+	a.expectRecord("janeroe", Record{Name: "janeroe", Owner: "a", State: Claimed})
+}

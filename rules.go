@@ -84,7 +84,7 @@ func (s Space) SetRules(ctx context.Context, rules *names.Rules, o ApplyOptions)
 			done, err = rekey.Survey(ctx, s.r.db, s.name, rules, options)
 			return err
 		}
-		if done, err = rekey.Apply(ctx, s.r.db, s.name, rules, options); err != nil {
+		if done, err = rekey.Apply(ctx, s.r.db, s.name, rules, s.r.catchUp, options); err != nil {
 			return err
 		}
 		if err := s.r.settle(ctx); err != nil || !done.Copied {

@@ -26,8 +26,8 @@ const switchPatience = 10 * time.Minute
 // JobName is that of the job which changes a space's rules.
 func JobName(space string) string { return "rules/" + space }
 
-// Apply gives a space other rules.
-func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o job.Options) (sum Summary, err error) {
+// Apply gives a space other rules. Resolve ends the tickets whose transactions have ended.
+func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, resolve func(context.Context) error, o job.Options) (sum Summary, err error) {
 	err = job.Run(ctx, db, JobName(space), job.Term+time.Second, func(ctx context.Context, j *job.Job) (err error) {
 		var sameKeys bool
 		_, err = j.Update(ctx, func(t *txn.Txn) error {
@@ -56,7 +56,7 @@ func Apply(ctx context.Context, db *txn.DB, space string, rules *names.Rules, o 
 			return err
 		}
 		sum.Copied = true
-		return (&change{j: j, space: space}).run(ctx, rules, sum.rows, o)
+		return (&change{j: j, space: space, resolve: resolve}).run(ctx, rules, sum.rows, o)
 	})
 	return sum, err
 }
@@ -80,10 +80,11 @@ func carryAmendments(old, rules *names.Rules) *names.Rules {
 
 // change is the copying of one generation into the next.
 type change struct {
-	j     *job.Job
-	space string
-	from  store.Range
-	next  int64
+	j       *job.Job
+	space   string
+	resolve func(context.Context) error
+	from    store.Range
+	next    int64
 }
 
 func (ch *change) run(ctx context.Context, rules *names.Rules, rows int64, o job.Options) error {
@@ -120,6 +121,11 @@ func (ch *change) run(ctx context.Context, rules *names.Rules, rows int64, o job
 		return err
 	}
 	for deadline := time.Now().Add(switchPatience); ; {
+		// What has committed must take effect under the keys of its day, and must not be waited for. With stale
+		// keys it cannot, until this change has replaced them.
+		if err := ch.resolve(ctx); err != nil && !errors.Is(err, catalog.ErrStaleKeys) {
+			return err
+		}
 		_, err := ch.j.Update(ctx, ch.flip)
 		if !errors.Is(err, write.ErrPending) {
 			return err
