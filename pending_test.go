@@ -205,3 +205,34 @@ func TestACommittedWritePrecedesAChangeOfRules(t *testing.T) {
 	a.apply("gmail", false)
 	a.expectRecord("janeroe", Record{Name: "janeroe", Owner: "a", State: Claimed})
 }
+
+func TestAPendingForgetKeepsToItsNames(t *testing.T) {
+	a, c := lazyApp(t)
+	a.claim("robin", "a")
+	a.forgetWith("a")
+	a.claim("wren", "a")
+	openNode(t, Config{DB: c.DB, NoFilter: true}).apply("gmail", false) // which cannot ask about the ticket
+	if page, err := a.Names(t.Context(), NamesRequest{Owner: "a"}); err != nil || len(page.Names) != 1 || page.Names[0].Name != "wren" {
+		t.Errorf("%+v, %v", page, err)
+	}
+}
+
+func TestAScopesExportHasItsPartOfAPendingForget(t *testing.T) {
+	a, c := lazyApp(t)
+	c.DB = sqlitePath(t)
+	next, ctx := openNode(t, c), t.Context()
+	a.addSpace("handles", SpaceOptions{Scoped: true})
+	must(t, errOf(a.In("handles", "acme").Claim(ctx, ClaimRequest{Name: "robin", Owner: "a"})))
+	must(t, errOf(a.In("handles", "globex").Claim(ctx, ClaimRequest{Name: "wren", Owner: "a"})))
+	tx, ticket := a.begin()
+	must(t, errOf(a.In("handles", "").ForgetWith(ctx, ForgetRequest{Owner: "a", Ticket: ticket})))
+	var export strings.Builder
+	must(t, errOf(a.In("handles", "acme").Export(ctx, &export)))
+	if strings.Contains(export.String(), "wren") {
+		t.Error(export.String())
+	}
+	must(t, errOf(next.In("handles", "initech").Import(ctx, strings.NewReader(export.String()), ImportOptions{})))
+	must(t, tx.Commit())
+	must(t, errOf(next.Tickets(ctx)))
+	next.expectNoTrace("a")
+}

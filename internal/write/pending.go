@@ -1,7 +1,6 @@
 package write
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -63,14 +62,11 @@ func (p *Pending) keys() []string {
 	return keys
 }
 
-// plans leaves out the writes that have no place. A Forget covers only the ticket's keys: it may be carried out well
-// after the commit, when its owner has claimed anew.
+// plans leaves out the writes that have no place.
 func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
-	keys := p.keys()
 	for _, op := range p.Ops {
 		granted, err := newPlan(c, op, true)
 		if err == nil {
-			granted.cover(keys)
 			plans = append(plans, granted)
 		} else if !errors.Is(err, catalog.ErrNoSpace) && !errors.Is(err, catalog.ErrScope) {
 			return nil, refusal{err}
@@ -79,19 +75,14 @@ func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
 	return plans, nil
 }
 
-// rehearse returns the rows as the ticket's writes would leave them, once it has the keys of further needs too.
+// rehearse returns the rows as the ticket's writes would leave them. It loads further needs too.
 func (p *Pending) rehearse(t *txn.Txn, further ...txn.Need) (func(key string) ledger.Row, error) {
 	plans, err := p.plans(t.Catalog)
 	if err != nil {
 		return nil, err
 	}
-	var keys []string
-	for _, need := range further {
-		keys = append(keys, need.Key)
-	}
 	needs := further
 	for _, pl := range plans {
-		pl.cover(keys)
 		needs = append(needs, pl.needs()...)
 	}
 	if err := t.Load(needs...); err != nil {
@@ -122,9 +113,8 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 		next.cover(p.keys()) // an earlier write may give its owner one of them
 	}
 	row, err := t.Row, t.Load(next.needs()...)
-	// The earlier writes matter only if they keep one of its keys, or one is a Forget, which will cover those too.
-	if err == nil && (slices.ContainsFunc(p.Ops, forgets) ||
-		slices.ContainsFunc(next.keys, func(key string) bool { return t.Row(key).Ticket == p.Ticket })) {
+	// The earlier writes matter only if they keep one of its keys.
+	if err == nil && slices.ContainsFunc(next.keys, func(key string) bool { return t.Row(key).Ticket == p.Ticket }) {
 		row, err = p.rehearse(t, next.needs()...)
 	}
 	if err != nil {
@@ -152,9 +142,8 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 
 func (p *Pending) mark(t *txn.Txn, keys []string) {
 	for _, key := range keys {
-		// After a change of rules, a Forget may share a key with another ticket.
 		if t.Row(key).Ticket != p.Ticket {
-			t.SetTicket(key, cmp.Or(t.Row(key).Ticket, p.Ticket))
+			t.SetTicket(key, p.Ticket)
 			p.Keys = append(p.Keys, []byte(key))
 		}
 	}
@@ -285,13 +274,10 @@ func (p *Pending) wanted(t *txn.Txn) (keys []string, err error) {
 	}
 	others := func(key string) bool { return t.Row(key).Ticket != "" && t.Row(key).Ticket != p.Ticket }
 	for _, pl := range plans {
-		if err := pl.find(t); err != nil {
-			return nil, err
-		}
 		if err := t.Prefetch(pl.keys, nil); err != nil {
 			return nil, err
 		}
-		if pl.Kind != ledger.Forget && slices.ContainsFunc(pl.keys, others) {
+		if slices.ContainsFunc(pl.keys, others) {
 			return nil, ErrPending
 		}
 		keys = append(keys, pl.keys...)

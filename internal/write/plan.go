@@ -31,6 +31,15 @@ type Op struct {
 	Force   bool          `json:",omitempty"`
 	Actor   string        `json:",omitempty"`
 	Note    string        `json:",omitempty"`
+
+	// Met is the names of a pending Forget. It may be carried out well after the commit, when its owner has claimed anew.
+	Met []Spelling `json:",omitempty"`
+}
+
+// Spelling is a stored name.
+type Spelling struct {
+	Scope []byte `json:",omitempty"`
+	Name  string
 }
 
 func forgets(op Op) bool { return op.Kind == ledger.Forget }
@@ -52,12 +61,20 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{Op: op, space: space, granted: granted}
-	if op.Kind == ledger.Forget && len(op.Scope) == 0 {
-		return p, nil
-	}
 	place, err := space.Place(string(op.Scope))
-	if err != nil || op.Kind == ledger.Forget {
-		return p, err
+	if err != nil && (op.Kind != ledger.Forget || len(op.Scope) > 0) {
+		return nil, err
+	}
+	if op.Kind == ledger.Forget {
+		keys := make([]string, len(op.Met))
+		for i, met := range op.Met {
+			if place, err = space.Place(cmp.Or(string(op.Scope), string(met.Scope))); err != nil {
+				return nil, err
+			}
+			keys[i] = place.Key(met.Name)
+		}
+		p.cover(keys)
+		return p, nil
 	}
 	if op.Kind != ledger.Claim && op.Kind != ledger.Hold {
 		p.keys = append(p.keys, place.Key(op.Name))
@@ -80,17 +97,19 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 
 // pinned returns the Op with the stored spellings that it has met. Other rules may give the caller's texts other keys.
 func (p *plan) pinned(row func(key string) ledger.Row, out ledger.Outcome) Op {
-	op := p.Op
+	op, found := p.Op, false
 	if op.NewName != "" {
 		op.NewName = out.Name
 	}
-	if op.Name == "" {
-		return op
-	}
-	for _, m := range slices.Backward(row(p.keys[0]).Members) {
-		if m.Role != ledger.Left && m.Name != "" && (m.Owner == p.Owner || p.Owner == "" && !m.Owns()) {
-			if op.Name = m.Name; m.Name == p.Name {
-				break
+	for i, key := range p.keys {
+		for _, m := range row(key).Members {
+			switch {
+			case m.Name == "", m.Owner != p.Owner && (p.Owner != "" || m.Owns()):
+			case p.Kind == ledger.Forget:
+				_, scope, _ := catalog.Split(key)
+				op.Met = append(op.Met, Spelling{[]byte(scope), m.Name})
+			case i == 0 && p.Name != "" && m.Role != ledger.Left && (!found || m.Name == p.Name):
+				op.Name, found = m.Name, true
 			}
 		}
 	}
@@ -107,9 +126,6 @@ func (p *plan) find(t *txn.Txn) (err error) {
 
 // cover gives a Forget further keys, which might mention its owner.
 func (p *plan) cover(keys []string) {
-	if p.Kind != ledger.Forget {
-		return
-	}
 	r := p.space.Within(string(p.Scope))
 	p.keys = slices.DeleteFunc(append(p.keys, keys...), func(key string) bool { return !r.Contains(key) })
 	slices.Sort(p.keys)

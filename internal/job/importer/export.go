@@ -171,6 +171,11 @@ func (x *exporter) tickets() error {
 		p.Keys, p.Ops = nil, slices.DeleteFunc(p.Ops, func(op write.Op) bool {
 			return x.Space != "" && op.Space != x.Space || x.Scope != "" && len(op.Scope) > 0 && string(op.Scope) != x.Scope
 		})
+		for i := 0; x.Scope != "" && i < len(p.Ops); i++ { // a Forget may span all scopes
+			op := &p.Ops[i]
+			op.Scope = []byte(x.Scope)
+			op.Met = slices.DeleteFunc(op.Met, func(met write.Spelling) bool { return string(met.Scope) != x.Scope })
+		}
 		if err == nil && len(p.Ops) > 0 {
 			err = x.writeLine(line{Kind: ticketLine, Pending: &p})
 		}
