@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/pgtest"
@@ -235,4 +236,18 @@ func TestAScopesExportHasItsPartOfAPendingForget(t *testing.T) {
 	must(t, tx.Commit())
 	must(t, errOf(next.Tickets(ctx)))
 	next.expectNoTrace("a")
+}
+
+func TestACommittedForgetSparesLaterHistory(t *testing.T) {
+	a, _ := lazyApp(t)
+	tx, ticket := a.begin()
+	a.claimWith(ticket, "robin", "a")
+	must(t, errOf(a.Transfer(t.Context(), TransferRequest{Name: "robin", Owner: "a", ToOwner: "b", Ticket: ticket})))
+	must(t, errOf(a.ForgetWith(t.Context(), ForgetRequest{Owner: "a", Ticket: ticket})))
+	must(t, tx.Commit())
+	a.pass(time.Second)
+	a.claim("wren", "a")
+	if got := strings.Join(append(a.history("wren"), a.history("robin")...), "; "); got != "claim wren a; transfer robin b; claim" {
+		t.Error(got)
+	}
 }

@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"slices"
+
 	"github.com/dibs/dibs/internal/catalog"
 	"github.com/dibs/dibs/internal/store"
 )
@@ -46,9 +48,9 @@ func (t *Txn) DeleteEvents(events ...store.Event) {
 	t.out.DeleteEvents = append(t.out.DeleteEvents, events...)
 }
 
-// EraseOwner takes an owner, with the spellings and notes, out of up to limit events in r. It reports whether there may
-// be more.
-func (t *Txn) EraseOwner(owner string, r store.Range, limit int) (more bool, err error) {
+// EraseOwner takes an owner, with the spellings and notes, out of up to limit events in r, but for those to spare. It
+// reports whether there may be more.
+func (t *Txn) EraseOwner(owner string, r store.Range, limit int, spare func(store.Event) bool) (more bool, err error) {
 	reader, err := t.Reader()
 	if err != nil {
 		return false, err
@@ -60,6 +62,7 @@ func (t *Txn) EraseOwner(owner string, r store.Range, limit int) (more bool, err
 	if err != nil {
 		return false, err
 	}
+	more, events = len(events) == limit, slices.DeleteFunc(events, spare)
 	t.DeleteEvents(events...)
 	for _, e := range events {
 		d, err := DetailOf(e)
@@ -76,5 +79,5 @@ func (t *Txn) EraseOwner(owner string, r store.Range, limit int) (more bool, err
 		e.Detail = string(Encode(d))
 		t.AddEvents(e)
 	}
-	return len(events) == limit, nil
+	return more, nil
 }

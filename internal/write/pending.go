@@ -67,6 +67,7 @@ func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
 	for _, op := range p.Ops {
 		granted, err := newPlan(c, op, true)
 		if err == nil {
+			granted.kept = p.Keys
 			plans = append(plans, granted)
 		} else if !errors.Is(err, catalog.ErrNoSpace) && !errors.Is(err, catalog.ErrScope) {
 			return nil, refusal{err}
@@ -135,7 +136,7 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 		p.Since = t.Meta.Now
 		t.CountTickets(1)
 	}
-	p.Ops = append(p.Ops, next.pinned(row, out))
+	p.Ops = append(p.Ops, next.pinned(row, out, t.Meta.Now))
 	p.mark(t, next.keys)
 	return out, nil
 }

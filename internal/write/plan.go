@@ -32,8 +32,10 @@ type Op struct {
 	Actor   string        `json:",omitempty"`
 	Note    string        `json:",omitempty"`
 
-	// Met is the names of a pending Forget. It may be carried out well after the commit, when its owner has claimed anew.
-	Met []Spelling `json:",omitempty"`
+	// A pending Forget may be carried out well after the commit, when its owner has claimed anew. So it keeps to the
+	// names that it has met, and to the history up to its time.
+	Met []Spelling  `json:",omitempty"`
+	At  ledger.Time `json:",omitempty"`
 }
 
 // Spelling is a stored name.
@@ -51,6 +53,7 @@ type plan struct {
 	granted bool
 	keys    []string         // of Name and NewName, or those that a Forget has found
 	broken  *names.Violation // by NewName, which leaves only a repeat to succeed
+	kept    [][]byte         // the keys of a granted op's ticket, whose events can only be older, or the ticket's own
 	more    bool             // a Forget has names or history left
 }
 
@@ -96,10 +99,13 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 }
 
 // pinned returns the Op with the stored spellings that it has met. Other rules may give the caller's texts other keys.
-func (p *plan) pinned(row func(key string) ledger.Row, out ledger.Outcome) Op {
+func (p *plan) pinned(row func(key string) ledger.Row, out ledger.Outcome, now ledger.Time) Op {
 	op, found := p.Op, false
 	if op.NewName != "" {
 		op.NewName = out.Name
+	}
+	if op.Kind == ledger.Forget {
+		op.At = now
 	}
 	for i, key := range p.keys {
 		for _, m := range row(key).Members {
@@ -260,8 +266,11 @@ func (p *plan) record(t *txn.Txn, out ledger.Outcome, changed []ledger.Row) {
 }
 
 func (p *plan) eraseHistory(t *txn.Txn) error {
+	later := func(e store.Event) bool {
+		return p.granted && e.At > p.At && !slices.ContainsFunc(p.kept, func(key []byte) bool { return string(key) == e.Key })
+	}
 	for _, g := range t.Catalog.Lineage(p.Space) {
-		more, err := t.EraseOwner(p.Owner, g.Within(string(p.Scope)), p.limit())
+		more, err := t.EraseOwner(p.Owner, g.Within(string(p.Scope)), p.limit(), later)
 		if err != nil {
 			return err
 		}
