@@ -1,6 +1,7 @@
 package dibs
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -63,4 +64,30 @@ func TestForgetReachesARowThatLapsedDuringAChangeOfRules(t *testing.T) {
 		other.forget("a")
 	})
 	n.expectNoTrace("a")
+}
+
+// killApply ends a change of a space's rules right after its switch, with the old rows still there.
+func (n node) killApply(space, rules string) {
+	n.t.Helper()
+	ctx, kill := context.WithCancel(n.t.Context())
+	defer kill()
+	setHook(&n.spy.afterWrite, func() {
+		if n.db.Refresh(ctx) == nil && len(n.db.Catalog().Retired) > 0 {
+			kill()
+		}
+	})
+	is(n.t, errOf(n.In(space, "").ApplyRules(ctx, rules, ApplyOptions{})), context.Canceled)
+}
+
+func TestForgetReachesTheRowsOfEarlierRules(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db string) {
+		n := openNode(t, Config{DB: db, NoFilter: true, Lease: shortLease})
+		n.load("id,username\nb,Robin\na,robin\nc,ROBIN\na,jane.roe", ImportOptions{})
+		n.killApply(DefaultSpace, "gmail")
+		n.forget("a")
+		n.expectNoTrace("a")
+		n.leads("ROBIN", "ROBIN")
+		n.sweep()
+		n.expectWhole()
+	})
 }

@@ -228,7 +228,9 @@ func (p *plan) carryOut(t *txn.Txn) (ledger.Outcome, error) {
 		return out, refusal{err}
 	}
 	if p.Kind == ledger.Forget {
-		err = p.eraseHistory(t)
+		if err = p.eraseHistory(t); err == nil {
+			err = p.dropRetired(t)
+		}
 	}
 	return out, err
 }
@@ -273,6 +275,24 @@ func (p *plan) eraseHistory(t *txn.Txn) error {
 		more, err := t.EraseOwner(p.Owner, g.Within(string(p.Scope)), p.limit(), later)
 		if err != nil {
 			return err
+		}
+		p.more = p.more || more
+	}
+	return nil
+}
+
+// dropRetired removes the owner's rows from the generations that wait to be removed, which may take long.
+func (p *plan) dropRetired(t *txn.Txn) error {
+	for _, old := range t.Catalog.Retired {
+		keys, more, err := t.Owned(p.Owner, old.Range(), p.limit())
+		if err == nil {
+			err = t.Prefetch(keys, nil)
+		}
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			t.Put(ledger.Row{Key: key})
 		}
 		p.more = p.more || more
 	}
