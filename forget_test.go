@@ -91,3 +91,13 @@ func TestForgetReachesTheRowsOfEarlierRules(t *testing.T) {
 		n.expectWhole()
 	})
 }
+
+func TestEraseReachesTheRowsOfEarlierRules(t *testing.T) {
+	n := openNode(t, Config{DB: sqlitePath(t), NoFilter: true, Lease: shortLease})
+	n.addSpace("handles", SpaceOptions{Scoped: true})
+	acme := n.In("handles", "acme")
+	must(t, errOf(acme.Claim(t.Context(), ClaimRequest{Name: "robin", Owner: "a"})))
+	n.killApply("handles", "gmail")
+	must(t, errOf(acme.Erase(t.Context())))
+	n.expectNoTrace("a")
+}

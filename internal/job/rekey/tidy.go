@@ -40,6 +40,18 @@ func takeEvents(t *txn.Txn, r store.Range) (events []store.Event, err error) {
 	return events, err
 }
 
+func takeRows(t *txn.Txn, retired store.Range) (found bool, err error) {
+	rows, err := t.Whole(retired, tidyAtOnce)
+	if err != nil {
+		return false, err
+	}
+	changes := make([]txn.Change, len(rows))
+	for i, row := range rows {
+		changes[i] = txn.Change{Old: row, New: ledger.Row{Key: row.Key}}
+	}
+	return len(rows) > 0, t.Save(changes)
+}
+
 func moveHistory(t *txn.Txn) (more bool, err error) {
 	for _, old := range t.Catalog.Retired {
 		events, err := takeEvents(t, old.Range())
@@ -68,16 +80,8 @@ func removeRows(t *txn.Txn) (more bool, err error) {
 	if len(t.Catalog.Retired) == 0 {
 		return false, nil
 	}
-	rows, err := t.Whole(t.Catalog.Retired[0].Range(), tidyAtOnce)
-	if err != nil {
-		return false, err
-	}
-	changes := make([]txn.Change, len(rows))
-	for i, row := range rows {
-		changes[i] = txn.Change{Old: row, New: ledger.Row{Key: row.Key}}
-	}
-	if len(rows) > 0 {
-		return true, t.Save(changes)
+	if found, err := takeRows(t, t.Catalog.Retired[0].Range()); found || err != nil {
+		return true, err
 	}
 	// The generation may have been retired since the history was moved.
 	if more, err := moveHistory(t); more || err != nil {
@@ -129,6 +133,14 @@ func Erase(ctx context.Context, db *txn.DB, space, scope string) (erased int64, 
 			for _, g := range t.Catalog.Lineage(space) {
 				events, err := takeEvents(t, catalog.Place{Generation: g, Scope: scope}.Range())
 				if err != nil || len(events) > 0 {
+					return true, err
+				}
+			}
+			for _, old := range t.Catalog.Retired {
+				if old.ID == 0 { // it has no scopes
+					continue
+				}
+				if found, err := takeRows(t, old.Within(scope)); found || err != nil {
 					return true, err
 				}
 			}
