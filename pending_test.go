@@ -251,3 +251,20 @@ func TestACommittedForgetSparesLaterHistory(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAnImportKeepsTheOrderOfATicketsWrites(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.addSpace("handles", SpaceOptions{Scoped: true})
+	ctx, acme := t.Context(), a.In("handles", "acme")
+	must(t, errOf(acme.Claim(ctx, ClaimRequest{Name: "robin", Owner: "a"})))
+	tx, ticket := a.begin()
+	must(t, errOf(a.In("handles", "").ForgetWith(ctx, ForgetRequest{Owner: "a", Ticket: ticket})))
+	must(t, errOf(acme.Claim(ctx, ClaimRequest{Name: "wren", Owner: "a", Ticket: ticket})))
+	var export strings.Builder
+	must(t, errOf(acme.Export(ctx, &export)))
+	must(t, errOf(acme.Import(ctx, strings.NewReader(export.String()), ImportOptions{})))
+	must(t, tx.Commit())
+	if page, err := acme.History(ctx, HistoryRequest{Name: "wren"}); err != nil || len(page.Events) != 1 || page.Events[0].Owner != "a" {
+		t.Errorf("%+v, %v", page, err)
+	}
+}

@@ -135,6 +135,8 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 	if len(p.Ops) == 0 {
 		p.Since = t.Meta.Now
 		t.CountTickets(1)
+	} else {
+		next.Turn = p.Ops[len(p.Ops)-1].Turn + 1
 	}
 	p.Ops = append(p.Ops, next.pinned(row, out, t.Meta.Now))
 	p.mark(t, next.keys)
@@ -246,6 +248,7 @@ func Restore(t *txn.Txn, list []Pending) error {
 				p.Ops = append(p.Ops, op)
 			}
 		}
+		slices.SortStableFunc(p.Ops, func(a, b Op) int { return a.Turn - b.Turn })
 		keys, err := given.wanted(t)
 		if err != nil {
 			return err

@@ -32,6 +32,8 @@ type Op struct {
 	Actor   string        `json:",omitempty"`
 	Note    string        `json:",omitempty"`
 
+	// Turn orders a ticket's writes, which imports may bring in any order, and again.
+	Turn int `json:",omitempty"`
 	// A pending Forget may be carried out well after the commit, when its owner has claimed anew. So it keeps to the
 	// names that it has met, and to the history up to its time.
 	Met []Spelling  `json:",omitempty"`
