@@ -268,3 +268,12 @@ func TestAnImportKeepsTheOrderOfATicketsWrites(t *testing.T) {
 		t.Errorf("%+v, %v", page, err)
 	}
 }
+
+func TestACommittedClaimAdoptsItsImportedSpelling(t *testing.T) {
+	a, _ := lazyApp(t)
+	tx, ticket := a.begin()
+	a.claimWith(ticket, "robin", "a")
+	a.loadList([]string{"Robin", "R0bin", "robin"})
+	must(t, tx.Commit())
+	a.leads("robin", "robin")
+}

@@ -153,6 +153,9 @@ func (p *plan) needs() []txn.Need {
 	if p.ToOwner != "" {
 		need.Owners = append(need.Owners, p.ToOwner)
 	}
+	if p.granted && p.NewName != "" { // it may give an owner to a name that was imported meanwhile
+		need.Owners = append(need.Owners, "")
+	}
 	if p.Kind == ledger.Rename {
 		need.Spellings = []string{p.NewName}
 	}
