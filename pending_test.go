@@ -277,3 +277,15 @@ func TestACommittedClaimAdoptsItsImportedSpelling(t *testing.T) {
 	must(t, tx.Commit())
 	a.leads("robin", "robin")
 }
+
+func TestAPendingForgetCoversItsTicketsEarlierWrites(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.load("id,username\na,robin\nb,r0bin", ImportOptions{})
+	tx, ticket := a.begin()
+	must(t, errOf(a.Transfer(t.Context(), TransferRequest{Name: "r0bin", Owner: "b", ToOwner: "a", Ticket: ticket})))
+	must(t, errOf(a.ForgetWith(t.Context(), ForgetRequest{Owner: "a", Ticket: ticket})))
+	a.apply(rulesFile(t, `lookalikes = "none"`), false)
+	must(t, tx.Commit())
+	must(t, errOf(a.Tickets(t.Context())))
+	a.expectNoTrace("a")
+}

@@ -64,11 +64,14 @@ func (p *Pending) keys() []string {
 
 // plans leaves out the writes that have no place.
 func (p *Pending) plans(c *catalog.Catalog) (plans []*plan, err error) {
+	var earlier []string
 	for _, op := range p.Ops {
 		granted, err := newPlan(c, op, true)
 		if err == nil {
-			granted.kept = p.Keys
-			plans = append(plans, granted)
+			granted.cover(earlier)
+			if plans = append(plans, granted); !forgets(op) {
+				earlier = append(earlier, granted.keys...)
+			}
 		} else if !errors.Is(err, catalog.ErrNoSpace) && !errors.Is(err, catalog.ErrScope) {
 			return nil, refusal{err}
 		}
@@ -111,7 +114,7 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 		return ledger.Outcome{}, err
 	}
 	if next.Kind == ledger.Forget {
-		next.cover(p.keys()) // an earlier write may give its owner one of them
+		next.cover(p.keys())
 	}
 	row, err := t.Row, t.Load(next.needs()...)
 	// The earlier writes matter only if they keep one of its keys.

@@ -55,7 +55,6 @@ type plan struct {
 	granted bool
 	keys    []string         // of Name and NewName, or those that a Forget has found
 	broken  *names.Violation // by NewName, which leaves only a repeat to succeed
-	kept    [][]byte         // the keys of a granted op's ticket, whose events can only be older, or the ticket's own
 	more    bool             // a Forget has names or history left
 }
 
@@ -132,8 +131,11 @@ func (p *plan) find(t *txn.Txn) (err error) {
 	return err
 }
 
-// cover gives a Forget further keys, which might mention its owner.
+// cover gives a Forget further keys, such as those in which its ticket's earlier writes may put its owner.
 func (p *plan) cover(keys []string) {
+	if p.Kind != ledger.Forget {
+		return
+	}
 	r := p.space.Within(string(p.Scope))
 	p.keys = slices.DeleteFunc(append(p.keys, keys...), func(key string) bool { return !r.Contains(key) })
 	slices.Sort(p.keys)
@@ -273,9 +275,8 @@ func (p *plan) record(t *txn.Txn, out ledger.Outcome, changed []ledger.Row) {
 }
 
 func (p *plan) eraseHistory(t *txn.Txn) error {
-	later := func(e store.Event) bool {
-		return p.granted && e.At > p.At && !slices.ContainsFunc(p.kept, func(key []byte) bool { return string(key) == e.Key })
-	}
+	// Under the keys that it has kept, a later event is of its ticket's earlier writes.
+	later := func(e store.Event) bool { return p.granted && e.At > p.At && !slices.Contains(p.keys, e.Key) }
 	for _, g := range t.Catalog.Lineage(p.Space) {
 		more, err := t.EraseOwner(p.Owner, g.Within(string(p.Scope)), p.limit(), later)
 		if err != nil {
