@@ -289,3 +289,13 @@ func TestAPendingForgetCoversItsTicketsEarlierWrites(t *testing.T) {
 	must(t, errOf(a.Tickets(t.Context())))
 	a.expectNoTrace("a")
 }
+
+func TestACommittedRespellingAdoptsItsImportedSpelling(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.claim("r0bin", "a")
+	tx, ticket := a.begin()
+	must(t, errOf(a.Rename(t.Context(), RenameRequest{From: "r0bin", To: "robin", Owner: "a", Ticket: ticket})))
+	a.loadList([]string{"robin"})
+	must(t, tx.Commit())
+	a.expectRecord("robin", Record{Name: "robin", Owner: "a", State: Claimed})
+}

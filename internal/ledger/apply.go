@@ -204,6 +204,8 @@ func respell(op Op, row Row, own Member) (Outcome, []Row, error) {
 	}
 	row.Members = slices.Clone(row.Members)
 	row.Members[slices.Index(row.Members, own)] = respelt
+	// An import may have brought the spelling, without its owner, since the write was granted.
+	row = row.with(row.without(func(x Member) bool { return x.Role == Owner && x.Owner == "" && x.Name == op.Name }))
 	out.Changed = true
 	return out, []Row{row}, nil
 }
