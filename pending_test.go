@@ -299,3 +299,15 @@ func TestACommittedRespellingAdoptsItsImportedSpelling(t *testing.T) {
 	must(t, tx.Commit())
 	a.expectRecord("robin", Record{Name: "robin", Owner: "a", State: Claimed})
 }
+
+func TestAPendingForgetCoversAHoldThatItsTicketReplaces(t *testing.T) {
+	a, _ := lazyApp(t)
+	a.hold("robin", "a")
+	tx, ticket := a.begin()
+	a.claimWith(ticket, "r0bin", "a")
+	must(t, errOf(a.ForgetWith(t.Context(), ForgetRequest{Owner: "a", Ticket: ticket})))
+	a.apply(rulesFile(t, `lookalikes = "none"`), false)
+	must(t, tx.Commit())
+	must(t, errOf(a.Tickets(t.Context())))
+	a.expectNoTrace("a")
+}

@@ -141,7 +141,7 @@ func (p *Pending) add(t *txn.Txn, next *plan) (ledger.Outcome, error) {
 	} else {
 		next.Turn = p.Ops[len(p.Ops)-1].Turn + 1
 	}
-	p.Ops = append(p.Ops, next.pinned(row, out, t.Meta.Now))
+	p.Ops = append(p.Ops, next.pinned(t, row, out))
 	p.mark(t, next.keys)
 	return out, nil
 }

@@ -100,13 +100,13 @@ func newPlan(c *catalog.Catalog, op Op, granted bool) (*plan, error) {
 }
 
 // pinned returns the Op with the stored spellings that it has met. Other rules may give the caller's texts other keys.
-func (p *plan) pinned(row func(key string) ledger.Row, out ledger.Outcome, now ledger.Time) Op {
+func (p *plan) pinned(t *txn.Txn, row func(key string) ledger.Row, out ledger.Outcome) Op {
 	op, found := p.Op, false
 	if op.NewName != "" {
 		op.NewName = out.Name
 	}
 	if op.Kind == ledger.Forget {
-		op.At = now
+		op.At, row = t.Meta.Now, t.Row // it covers the ticket's earlier writes anyway, and those may hide a spelling
 	}
 	for i, key := range p.keys {
 		for _, m := range row(key).Members {
