@@ -162,16 +162,15 @@ func (m *model) cutRedirects(to *life) {
 	}
 }
 
-// resolve returns the owner to whom a name leads, and whether the answer is sure. An owner's redirects are not, once two
-// names that each had some were renamed into one.
-func (m *model) resolve(l *life) (owner string, sure bool) {
+// resolve returns the owner to whom a name leads.
+func (m *model) resolve(l *life) (owner string) {
 	switch {
 	case l.claimed:
-		return l.owner, true
+		return l.owner
 	case l.movedTo != nil:
-		return l.movedTo.owner, false
+		return l.movedTo.owner
 	}
-	return "", true
+	return ""
 }
 
 func (m *model) forget(owner string) (released int) {
@@ -278,7 +277,7 @@ func playHistory(t *testing.T, n node, steps int) {
 			t.Fatalf("step %d: after %s, %s is %+v, %v, and to %s %+v; want %s %+v", step, op, text, rec, err, who, asOwner, state, *l)
 		}
 		res, err := n.Resolve(ctx, text)
-		if owner, sure := m.resolve(l); res.Owner != owner && (sure || !errors.Is(err, ErrNotFound)) {
+		if owner := m.resolve(l); res.Owner != owner {
 			t.Fatalf("step %d: %s leads to %+v, %v; want owner %q", step, text, res, err, owner)
 		}
 		seen["redirect"] = seen["redirect"] || res.Moved
