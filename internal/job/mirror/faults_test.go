@@ -133,3 +133,14 @@ func TestBackfillStopsOnlyItsSpace(t *testing.T) {
 	r.expect("people//bob", "claimed 2", "people//alicia", "claimed 1", "people//alice", "cooling 1")
 	r.expectFindings()
 }
+
+func TestWrongScopeIsRefusedBesideATable(t *testing.T) {
+	r := attached(t, usersTable)
+	r.must(r.AddSpace(t.Context(), "handles", dibs.SpaceOptions{Scoped: true}))
+	for _, space := range []dibs.Space{r.In("", "7"), r.In("handles", "")} {
+		_, err := inTime(r, func() (dibs.Outcome, error) {
+			return space.Claim(t.Context(), dibs.ClaimRequest{Name: "robin", Owner: "1"})
+		})
+		r.expectRefusal(err, "scope")
+	}
+}
