@@ -144,3 +144,15 @@ func TestWrongScopeIsRefusedBesideATable(t *testing.T) {
 		r.expectRefusal(err, "scope")
 	}
 }
+
+func TestFailedPassStopsOnlyItsSpace(t *testing.T) {
+	r, o := threeSpaces(t)
+	r.attach(o)
+	r.exec("TRUNCATE orgs, users; INSERT INTO users VALUES (3, 'carol'); REVOKE SELECT ON orgs FROM CURRENT_USER")
+	r.expect("people//carol", "claimed 3", "people//alice", "cooling 1")
+	if _, err := r.In("orgs", "").Check(t.Context(), "anybody"); !errors.Is(err, dibs.ErrUnavailable) {
+		t.Fatalf("got %v, want ErrUnavailable", err)
+	}
+	r.exec("GRANT SELECT ON orgs TO CURRENT_USER")
+	r.expect("orgs//acme", "cooling org:1")
+}

@@ -101,21 +101,28 @@ func (w *worker) update(ctx context.Context, fn func(*txn.Txn, store.Inbox, stat
 	}
 }
 
-// finish does all the work that is due, and drains the inbox. It passes over tables that cannot be trusted.
+// finish does all the work that is due, and drains the inbox. It passes over tables that cannot be trusted. A pass that
+// fails is reported last, since other spaces may be waiting for theirs.
 func (w *worker) finish(ctx context.Context) error {
+	var failure error
+	failed := map[int]bool{}
 	for drained := false; ; {
 		s, err := w.look(ctx)
 		due := slices.IndexFunc(s.Tables, func(a store.Attachment) bool {
-			return !a.Leaving && a.Broken == nil && (a.Due != store.Nothing || w.doubted[a.Number])
+			return !a.Leaving && a.Broken == nil && !failed[a.Number] && (a.Due != store.Nothing || w.doubted[a.Number])
 		})
 		switch {
 		case err != nil:
 		case due >= 0:
-			drained, err = false, w.pass(ctx, s.Tables[due].Number)
+			number := s.Tables[due].Number
+			drained, err = false, w.pass(ctx, number)
+			if err != nil && !overtaken(err) && !errors.Is(err, job.ErrSuperseded) {
+				failed[number], failure, err = true, cmp.Or(failure, err), nil
+			}
 		case s.leaving():
 			err = w.keepAsClaims(ctx)
 		case drained:
-			return nil
+			return failure
 		default:
 			drained, err = true, w.drainAll(ctx)
 		}
