@@ -241,6 +241,10 @@ func (w *worker) backfill(ctx context.Context, a store.Attachment) error {
 	if err := w.feed.Clear(ctx, a.Number, a.Confirmed); err != nil {
 		return err
 	}
+	// A drain may have read those marks before they went. The comparison must see the names that it stores.
+	if _, err := w.job.Update(ctx, func(*txn.Txn) error { return nil }); err != nil {
+		return err
+	}
 	changes := job.NewSorter(w.TempDir)
 	defer changes.Close()
 	var room []byte
