@@ -178,6 +178,8 @@ func (w *worker) pass(ctx context.Context, number int) error {
 	case store.Partitions:
 		if stamp, err = w.feed.RecheckNew(ctx, number); err != nil && ctx.Err() == nil {
 			stamp, err = "", nil // a partition may be closed to dibs, and open through its table
+		} else if err == nil {
+			err = w.drainAll(ctx) // a look may have counted the marks before these, and yet read the confirmed stamp
 		}
 	default:
 		err = w.reconcile(ctx, a)

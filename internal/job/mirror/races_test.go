@@ -61,3 +61,37 @@ func TestBackfillWaitsForTheDrainThatItOverlaps(t *testing.T) {
 	r.expect("people//alice", "claimed 1")
 	r.expectFindings()
 }
+
+// One node counts the marks before another has made those of a new partition, and reads the stamp after it is confirmed.
+func TestLookThatSpansThePassOverAPartition(t *testing.T) {
+	r := attached(t, `CREATE TABLE users (id bigint, name text) PARTITION BY RANGE (id);
+		CREATE TABLE late (id bigint, name text); INSERT INTO late VALUES (1, 'alice')`)
+	r.must(r.Close())
+	// The query that counts the marks prefers this to the built-in function.
+	r.exec(`CREATE FUNCTION concat(text, oid) RETURNS text LANGUAGE plpgsql AS $$BEGIN
+			IF current_setting('application_name') = 'slow' THEN PERFORM pg_advisory_xact_lock_shared(1); END IF;
+			RETURN $1 || $2;
+		END$$;
+		CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_advisory_xact_lock_shared(2); RETURN OLD; END$$;
+		CREATE TRIGGER gate BEFORE DELETE ON dibs_inbox FOR EACH ROW WHEN (OLD.number = 1) EXECUTE FUNCTION gate()`)
+	r.Registry = r.open(dibs.Config{NoFilter: true})
+	slow := r.openAs(dibs.Config{DB: r.url + "&application_name=slow", NoFilter: true})
+	r.exec("SELECT pg_advisory_lock(1), pg_advisory_lock(2); ALTER TABLE users ATTACH PARTITION late DEFAULT")
+	var checks sync.Mutex
+	var available bool
+	r.awaitGate(1, func(ctx context.Context) {
+		checks.Lock()
+		defer checks.Unlock()
+		res, _ := slow.Check(ctx, "alice")
+		available = available || res.Available
+	})
+	r.awaitGate(2, func(ctx context.Context) { _ = r.Registry.Ready(ctx) }) // in the drain after the confirmation
+	r.exec("SELECT pg_advisory_unlock(1)")
+	checks.Lock()
+	defer checks.Unlock()
+	if available {
+		t.Error("a name of the new partition is available")
+	}
+	r.exec("SELECT pg_advisory_unlock(2)")
+	r.expect("alice", "claimed 1")
+}
