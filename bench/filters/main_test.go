@@ -19,8 +19,9 @@ func TestEveryRowIsPrinted(t *testing.T) {
 	if err := os.WriteFile(path, []byte(words.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	// Neither size is just below a power of two, where the cuckoo peer is so full that it loses keys by chance.
 	var out strings.Builder
-	if err := run([]string{"-words", path, "-boost", include, "-sizes", "1e3,5e3", "-keys", "2000", "-rounds", "1"}, &out); err != nil {
+	if err := run([]string{"-words", path, "-boost", include, "-sizes", "3e3,5e3", "-keys", "2000", "-rounds", "1"}, &out); err != nil {
 		t.Fatal(err)
 	}
 	rows := []string{oursOne, oursBatch + ", against " + parquetGo, classicOne, "`Counting`: batch", "Rate 1e-6: " + oursBatch,
