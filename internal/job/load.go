@@ -60,8 +60,8 @@ func (s *Sorter) guesses(ctx context.Context, db *txn.DB) iter.Seq2[guess, error
 	}
 }
 
-// Load stores entries in the order of their keys. For each chunk, decide gets the rows of its groups, as far as the entries need them,
-// and sets each New. It may be run again; committed gets the result of the run that counted.
+// Load stores entries in the order of their keys. For each chunk, decide gets the rows of its groups, as far as the
+// entries need them, and sets each New. It may be run again; committed gets the result of the run that counted.
 func Load[R any](ctx context.Context, j *Job, entries *Sorter,
 	decide func(t *txn.Txn, c Chunk, rows []txn.Change) (R, error), committed func(R) error,
 ) error {
